@@ -1,0 +1,10 @@
+"""Files that ship with raybody. docs/assets.md says how each one is rebuilt."""
+
+from pathlib import Path
+
+_FOLDER = Path(__file__).parent
+
+OPEN_BODY = _FOLDER / "open_body.npz"
+POSE_SET = _FOLDER / "cmu_poses.npz"
+DETR_RANGES = _FOLDER / "detr_ranges.json"
+WEIGHTS = _FOLDER / "weights"

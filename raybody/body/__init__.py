@@ -1,0 +1,1 @@
+"""Body model files, kinematics and measurements."""

@@ -1,0 +1,21 @@
+"""Faults that the user can fix. Each message names the cause and, where there is one, the fix."""
+
+
+class RaybodyError(Exception):
+    """The command line prints these without a traceback."""
+
+
+class ImageError(RaybodyError):
+    """A file or array is not a usable image."""
+
+
+class StorageError(RaybodyError):
+    """A folder, bucket or object cannot be read or written."""
+
+
+class WeightsError(RaybodyError):
+    """A model cannot be had, or does not fit this version of raybody."""
+
+
+class MocapError(RaybodyError):
+    """A motion capture file is damaged, or uses an unknown rig."""

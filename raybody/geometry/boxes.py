@@ -1,0 +1,21 @@
+"""Boxes as x1, y1, x2, y2, over any batch axes."""
+
+import numpy as np
+from jaxtyping import Float
+
+Boxes = Float[np.ndarray, "*batch 4"]
+
+
+def area(boxes: Boxes) -> Float[np.ndarray, "*batch"]:
+    return np.prod(np.maximum(boxes[..., 2:] - boxes[..., :2], 0), axis=-1)
+
+
+def intersection_over_union(first: Boxes, second: Boxes) -> Float[np.ndarray, "*batch"]:
+    top_left = np.maximum(first[..., :2], second[..., :2])
+    bottom_right = np.minimum(first[..., 2:], second[..., 2:])
+    shared = area(np.concatenate([top_left, bottom_right], axis=-1))
+    return shared / np.maximum(area(first) + area(second) - shared, 1e-12)
+
+
+def bounding_box(points: Float[np.ndarray, "*batch points 2"]) -> Boxes:
+    return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)

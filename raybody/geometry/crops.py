@@ -1,0 +1,69 @@
+"""Square, rotated crops around a person."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Crop:
+    """BlazePose's framing: centred on the hips, and turned so that `top` is straight above them.
+
+    `top` lies on the circle that holds the whole body. Both are in the photo's pixels.
+    """
+
+    centre: Float[np.ndarray, " 2"]
+    top: Float[np.ndarray, " 2"]
+
+    @property
+    def side(self) -> float:
+        return 2 * _MARGIN * float(np.linalg.norm(self.top - self.centre))
+
+    def image_from_crop(self, size: int) -> Float[np.ndarray, "3 3"]:
+        """The affine map from the pixels of a crop of `size` to the photo's."""
+        down = (self.centre - self.top) * (2 * _MARGIN / size)
+        linear = np.array([[down[1], down[0]], [-down[0], down[1]]])
+        shift = self.centre - linear @ [size / 2, size / 2]
+        return np.vstack([np.column_stack([linear, shift]), [0, 0, 1]])
+
+
+def transform(
+    affine: Float[np.ndarray, "3 3"], points: Float[np.ndarray, "*batch 2"]
+) -> Float[np.ndarray, "*batch 2"]:
+    return points @ affine[:2, :2].T + affine[:2, 2]
+
+
+def resample(
+    source: np.ndarray,
+    source_from_target: Float[np.ndarray, "3 3"],
+    width_height: tuple[int, int],
+    border: int = cv2.BORDER_CONSTANT,
+) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        source, source_from_target[:2], width_height, flags=flags, borderMode=border
+    )
+
+
+class Pyramid:
+    """A photo with its halvings, made on demand, so that crops of large people do not alias."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self.image = image
+        self._levels = [image]
+
+    def sample(
+        self, image_from_crop: Float[np.ndarray, "3 3"], size: int, border: int
+    ) -> np.ndarray:
+        shrink = np.linalg.norm(image_from_crop[:2, 0])
+        level = int(np.log2(max(shrink, 1.0)))
+        while len(self._levels) <= level:
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        level_from_image = np.diag([0.5**level, 0.5**level, 1])
+        return resample(
+            self._levels[level], level_from_image @ image_from_crop, (size, size), border
+        )

@@ -1,0 +1,49 @@
+"""SMPL's 24 joints and COCO's 17 keypoints. Left and right are the person's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+JOINT_NAMES = (
+    "pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee",
+    "spine2", "left_ankle", "right_ankle", "spine3", "left_foot", "right_foot",
+    "neck", "left_collar", "right_collar", "head", "left_shoulder", "right_shoulder",
+    "left_elbow", "right_elbow", "left_wrist", "right_wrist", "left_hand", "right_hand",
+)  # fmt: skip
+JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
+PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19, 20, 21)
+
+KEYPOINT_NAMES = (
+    "nose", "left_eye", "right_eye", "left_ear", "right_ear",
+    "left_shoulder", "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist",
+    "left_hip", "right_hip", "left_knee", "right_knee", "left_ankle", "right_ankle",
+)  # fmt: skip
+KEYPOINT = {name: index for index, name in enumerate(KEYPOINT_NAMES)}
+FACE_KEYPOINTS = slice(0, 5)
+LIMB_KEYPOINTS = slice(5, 17)
+SHOULDER_KEYPOINTS = slice(5, 7)
+HIP_KEYPOINTS = slice(11, 13)
+KEYPOINT_BONES = (
+    (5, 7), (7, 9), (6, 8), (8, 10), (11, 13), (13, 15), (12, 14), (14, 16),
+    (5, 6), (11, 12), (5, 11), (6, 12), (0, 3), (0, 4),
+)  # fmt: skip
+
+SIDES = ("left", "right")
+
+
+def joints_named(*words: str) -> list[int]:
+    """The joints whose names contain any of the words."""
+    return [JOINT[name] for name in JOINT_NAMES if any(word in name for word in words)]
+
+
+def _mirror_order(names: Sequence[str]) -> Int[np.ndarray, " n"]:
+    swapped = [
+        name.replace("left", "right") if "left" in name else name.replace("right", "left")
+        for name in names
+    ]
+    return np.array([names.index(name) for name in swapped])
+
+
+MIRRORED_JOINTS = _mirror_order(JOINT_NAMES)
+MIRRORED_KEYPOINTS = _mirror_order(KEYPOINT_NAMES)

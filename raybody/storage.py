@@ -1,0 +1,198 @@
+"""Folders on the local disk or on S3, behind one interface. Names inside them use `/`."""
+
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from raybody.errors import StorageError
+
+
+@dataclass(frozen=True, order=True)
+class FileInfo:
+    name: str
+    size: int
+    stamp: str  # changes whenever the content does
+
+
+class Folder(ABC):
+    @abstractmethod
+    def files(self) -> Iterator[FileInfo]:
+        """Every file below the folder, in no fixed order. A missing folder has none."""
+
+    @abstractmethod
+    def exists(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def read(self, name: str, at_most: int | None = None) -> bytes: ...
+
+    @abstractmethod
+    def write(self, name: str, data: bytes) -> None:
+        """Readers see the whole file or none of it."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def __truediv__(self, name: str) -> "Folder": ...
+
+    def is_empty(self) -> bool:
+        return next(self.files(), None) is None
+
+
+def open_folder(location: str | os.PathLike[str]) -> Folder:
+    text = os.fspath(location)
+    if text.startswith("s3://"):
+        bucket, _, prefix = text.removeprefix("s3://").partition("/")
+        return S3Folder(bucket, prefix.rstrip("/") + "/" if prefix.strip("/") else "")
+    if "://" in text:
+        raise StorageError(f"Cannot open {text}. Give a local folder or an s3:// prefix.")
+    # Absolute, because Ray's workers run in other directories.
+    path = Path(text).expanduser().resolve()
+    if path.is_file():
+        raise StorageError(f"{path} is a file. Give a folder.")
+    return LocalFolder(path)
+
+
+def open_source(location: str | os.PathLike[str]) -> Folder:
+    """A folder that must already hold files."""
+    folder = open_folder(location)
+    if isinstance(folder, LocalFolder) and not folder.path.exists():
+        raise StorageError(f"The folder {folder} does not exist. Check the path.")
+    if folder.is_empty():
+        raise StorageError(f"There are no files in {folder}. Check the path.")
+    return folder
+
+
+def open_new_folder(location: str | os.PathLike[str]) -> Folder:
+    """A folder to fill, with nothing in it that could be overwritten."""
+    folder = open_folder(location)
+    if not folder.is_empty():
+        raise StorageError(f"{folder} already holds files. Name a new or empty folder.")
+    return folder
+
+
+@dataclass(frozen=True)
+class LocalFolder(Folder):
+    path: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def __truediv__(self, name: str) -> Folder:
+        return LocalFolder(self.path / name)
+
+    def files(self) -> Iterator[FileInfo]:
+        with self._explained("list", ""):
+            if self.path.exists():
+                yield from _walk(self.path, "", frozenset())
+
+    def exists(self, name: str) -> bool:
+        with self._explained("read", name):
+            return (self.path / name).is_file()
+
+    def read(self, name: str, at_most: int | None = None) -> bytes:
+        with self._explained("read", name), (self.path / name).open("rb") as file:
+            return file.read(at_most)
+
+    def write(self, name: str, data: bytes) -> None:
+        target = self.path / name
+        # Parquet readers skip names that start with "_", should a crash leave this behind.
+        partial = target.with_name(f"_{uuid.uuid4().hex}.partial")
+        with self._explained("write", name):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(data)
+            partial.replace(target)
+
+    def delete(self, name: str) -> None:
+        with self._explained("delete", name):
+            (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _explained(self, action: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            place = error.filename if action == "list" else self.path / name
+            raise StorageError(f"Cannot {action} {place}: {error.strerror}.") from error
+
+
+def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInfo]:
+    """Follows links to folders, except those that lead back up."""
+    real = folder.resolve()
+    if real in above:
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
+            elif entry.is_file() or entry.is_symlink():
+                # A broken link is listed, so that it is reported and not silently skipped.
+                status = entry.stat(follow_symlinks=entry.is_file())
+                yield FileInfo(prefix + entry.name, status.st_size, str(status.st_mtime_ns))
+
+
+@dataclass(frozen=True)
+class S3Folder(Folder):
+    bucket: str
+    prefix: str  # empty, or ends with "/"
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.prefix}"
+
+    def __truediv__(self, name: str) -> Folder:
+        return S3Folder(self.bucket, f"{self.prefix}{name}/")
+
+    def files(self) -> Iterator[FileInfo]:
+        with self._client("list", "") as client:
+            paginator = client.get_paginator("list_objects_v2")
+            for page in paginator.paginate(Bucket=self.bucket, Prefix=self.prefix):
+                for item in page.get("Contents", []):
+                    if not item["Key"].endswith("/"):
+                        yield FileInfo(item["Key"][len(self.prefix) :], item["Size"], item["ETag"])
+
+    def exists(self, name: str) -> bool:
+        key = self.prefix + name
+        with self._client("read", name) as client:
+            page = client.list_objects_v2(Bucket=self.bucket, Prefix=key, MaxKeys=1)
+        return any(item["Key"] == key for item in page.get("Contents", []))
+
+    def read(self, name: str, at_most: int | None = None) -> bytes:
+        part = {"Range": f"bytes=0-{at_most - 1}"} if at_most else {}
+        with self._client("read", name) as client:
+            answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
+            return answer["Body"].read()
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._client("write", name) as client:
+            client.put_object(Bucket=self.bucket, Key=self.prefix + name, Body=data)
+
+    def delete(self, name: str) -> None:
+        with self._client("delete", name) as client:
+            client.delete_object(Bucket=self.bucket, Key=self.prefix + name)
+
+    @contextmanager
+    def _client(self, action: str, name: str) -> Iterator[Any]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield s3_client()
+        except (BotoCoreError, ClientError) as error:
+            reason = " ".join(str(error).split()).rstrip(".")
+            raise StorageError(
+                f"Cannot {action} {self}{name}: {reason}. "
+                "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
+            ) from error
+
+
+@cache
+def s3_client() -> Any:
+    import boto3  # slow to import, and local runs never need it
+    from botocore.config import Config
+
+    return boto3.client("s3", config=Config(retries={"mode": "standard"}, connect_timeout=10))

@@ -1,0 +1,1 @@
+"""Motion capture: file readers, retargeting and the shipped pose set."""

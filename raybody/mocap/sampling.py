@@ -1,0 +1,78 @@
+"""Random poses for training: mocap, plus the standing and sitting that photos show and CMU lacks."""
+
+import numpy as np
+from jaxtyping import Float
+
+from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
+from raybody.geometry.skeletons import JOINT, MIRRORED_JOINTS, joints_named
+from raybody.mocap.pose_set import Split, cmu_poses
+
+Poses = Float[np.ndarray, "poses 24 3 3"]
+
+_ARMS = joints_named("collar", "shoulder", "elbow", "wrist", "hand")
+_RIGHT_SIDE = joints_named("right")
+_MIRROR_SIGNS = np.array([[1, -1, -1], [-1, 1, 1], [-1, 1, 1]])
+
+
+def sample_poses(
+    rng: np.random.Generator, count: int, split: Split, standing: float, seated: float
+) -> Poses:
+    """Upright people who face +Z. The shares that are not `standing` or `seated` are mocap."""
+    poses = matrix_from_axis_angle(rng.choice(cmu_poses(split), count))
+    kind = rng.random(count)
+    posed = np.flatnonzero(kind < standing + seated)
+    everyday = _everyday_poses(rng, is_seated=kind[posed] < seated)
+    keeps_mocap_arms = np.ix_(rng.random(len(posed)) < 0.35, _ARMS)
+    everyday[keeps_mocap_arms] = poses[posed][keeps_mocap_arms]
+    poses[posed] = everyday
+
+    glance = matrix_from_euler("yxz", rng.normal(0, (12, 6, 3), (count, 3)))
+    for joint in (JOINT["neck"], JOINT["head"]):
+        poses[:, joint] = poses[:, joint] @ glance
+    flipped = rng.random(count) < 0.5
+    poses[flipped] = mirrored(poses[flipped])
+    return poses
+
+
+def mirrored(poses: Poses) -> Poses:
+    return poses[:, MIRRORED_JOINTS] * _MIRROR_SIGNS
+
+
+def _everyday_poses(rng: np.random.Generator, is_seated: np.ndarray) -> Poses:
+    count = len(is_seated)
+    # Each side is drawn as a left side, from numbers that the two sides partly share.
+    shared, left, right = rng.random((3, 10, count))
+    alike = rng.random((10, count)) < np.where(rng.random(count) < 0.6, 0.9, 0.3)
+    lean = np.where(is_seated, rng.normal(-8, 10, count), rng.normal(0, 3, count))
+    poses = _left_limbs(np.where(alike, 0.9 * shared + 0.1 * left, left), is_seated, lean)
+    other = _left_limbs(np.where(alike, 0.9 * shared + 0.1 * right, right), is_seated, lean)
+    poses[:, _RIGHT_SIDE] = mirrored(other)[:, _RIGHT_SIDE]
+    poses[:, 0] = matrix_from_euler("x", lean[:, None])
+    bend = rng.normal(0, (2.5, 4, 2), (count, 3))
+    bend[:, 0] += rng.exponential(np.where(is_seated, 6, 1))
+    poses[:, joints_named("spine")] = matrix_from_euler("xyz", bend)[:, None]
+    return poses
+
+
+def _left_limbs(draws: np.ndarray, is_seated: np.ndarray, lean: np.ndarray) -> Poses:
+    """Maps ten uniform draws per person to angles in degrees."""
+    hip, splay, turn, knee, drop, reach, twist, elbow, palm, wrist = draws
+    zero = np.zeros_like(hip)
+    flexion = np.where(is_seated, 55 + 60 * hip, -5 + 18 * hip**2)
+    lowered = -88 + 30 * drop + 60 * drop**8
+    angles = {
+        "hip": ("yzx", 25 * turn - 7, np.where(is_seated, 35, 12) * splay**2 - 2, -flexion - lean),
+        "knee": ("xyz", np.where(is_seated, 130 - 120 * knee**1.5, 22 * knee**3), zero, zero),
+        "collar": ("zxy", 0.22 * lowered, zero, zero),
+        "shoulder": ("xzy", zero, 0.78 * lowered, zero),
+        "elbow": ("yxz", -8 - 130 * elbow ** np.where(is_seated, 1, 3), zero, zero),
+        "wrist": ("xyz", 70 * palm - 35, zero, 30 * wrist - 20),
+    }
+    poses = np.tile(np.eye(3), (len(hip), len(JOINT), 1, 1))
+    for part, (axes, *degrees) in angles.items():
+        poses[:, JOINT[f"left_{part}"]] = matrix_from_euler(axes, np.stack(degrees, axis=1))
+    forwards = matrix_from_euler("x", (12 - 25 * reach - 65 * reach**5)[:, None])
+    inwards = matrix_from_euler("x", (75 * twist - 15)[:, None])
+    shoulder = JOINT["left_shoulder"]
+    poses[:, shoulder] = forwards @ poses[:, shoulder] @ inwards
+    return poses

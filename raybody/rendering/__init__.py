@@ -1,0 +1,1 @@
+"""Synthetic people: garments, scenes and a rasteriser."""

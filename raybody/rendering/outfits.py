@@ -1,0 +1,92 @@
+"""Whole outfits. The least that anyone wears is sportswear."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from raybody.body.model import BodyModel
+from raybody.rendering.drape import Cut
+from raybody.rendering.garments import Fitting
+from raybody.rendering.materials import Material, random_cloth, random_hair, random_skin
+
+Outfit = Literal["tight", "regular", "loose", "skirt", "dress", "coat"]
+OUTFITS: tuple[Outfit, ...] = get_args(Outfit)
+OUTFIT_SHARES = (0.22, 0.33, 0.2, 0.07, 0.08, 0.1)
+CLOSE_FITTING: tuple[Outfit, ...] = ("tight", "regular")
+
+
+@dataclass(frozen=True, eq=False)
+class DressedBody:
+    """One T-posed mesh of skin, hair and clothes, which can be posed many times."""
+
+    body: BodyModel
+    betas: Float[np.ndarray, " betas"]
+    outfit: Outfit
+    vertices: Float[np.ndarray, "vertices 3"]
+    faces: Int[np.ndarray, "faces 3"]
+    skin_weights: Float[np.ndarray, "vertices 24"]
+    inside_hem_m: Float[np.ndarray, " vertices"]
+    material_ids: Int[np.ndarray, " vertices"]
+    materials: tuple[Material, ...]
+
+
+def dress(
+    body: BodyModel, betas: Float[np.ndarray, " betas"], outfit: Outfit, rng: np.random.Generator
+) -> DressedBody:
+    hair = random_hair(rng)
+    fitting = Fitting(body, betas, random_skin(rng, body.keypoints.at(betas), hair.colour), rng)
+    fitting.shoes(random_cloth(rng))
+    _put_on_clothes(fitting, outfit, rng)
+    fall_m = rng.uniform(0.1, 0.3) if rng.random() < 0.35 else 0
+    fitting.hair(hair, 0.03 * rng.random() ** 2, fall_m)
+    layers = fitting.layers()
+    sizes = [len(layer.vertices) for layer in layers]
+    starts = np.cumsum([0, *sizes[:-1]])
+    faces = [layer.faces + start for layer, start in zip(layers, starts, strict=True)]
+    return DressedBody(
+        body=body,
+        betas=betas,
+        outfit=outfit,
+        vertices=np.concatenate([layer.vertices for layer in layers], dtype=np.float32),
+        faces=np.concatenate(faces, dtype=np.int32),
+        skin_weights=np.concatenate([layer.skin_weights for layer in layers]),
+        inside_hem_m=np.concatenate([layer.inside_hem_m for layer in layers]),
+        material_ids=np.repeat(np.arange(len(layers)), sizes),
+        materials=tuple(layer.material for layer in layers),
+    )
+
+
+def _put_on_clothes(fitting: Fitting, outfit: Outfit, rng: np.random.Generator) -> None:
+    upper, lower = random_cloth(rng), random_cloth(rng)
+    sleeves = rng.uniform(*rng.choice([(0, 0.05), (0.2, 0.4), (0.9, 1)], p=(0.15, 0.45, 0.4)))
+    legs = rng.uniform(0.3, 0.55) if rng.random() < 0.25 else rng.uniform(0.94, 1)
+
+    def fitted() -> Cut:
+        return Cut(rng.uniform(0.004, 0.012), rng.uniform(0.05, 0.3), 0.002)
+
+    def baggy() -> Cut:
+        return Cut(rng.uniform(0.012, 0.032), rng.uniform(0, 0.08), 0.004)
+
+    def flared() -> Cut:
+        return Cut(rng.uniform(0.008, 0.02), rng.uniform(-0.18, 0.03), 0.005)
+
+    match outfit:
+        case "tight":
+            fitting.trousers(lower, rng.uniform(0.3, 1), None)
+            fitting.top(upper, sleeves, None)
+        case "regular":
+            fitting.trousers(lower, legs, fitted())
+            fitting.top(upper, sleeves, fitted())
+        case "loose":
+            fitting.trousers(lower, legs, baggy() if rng.random() < 0.7 else fitted())
+            fitting.top(upper, max(sleeves, 0.3), baggy())
+        case "skirt" | "dress":
+            fitting.trousers(lower, 0.25, None)
+            fitting.top(upper, sleeves, fitted() if rng.random() < 0.6 else None)
+            fitting.skirt(upper if outfit == "dress" else lower, rng.uniform(0.35, 0.9), flared())
+        case "coat":
+            fitting.trousers(lower, 1, fitted())
+            fitting.top(upper, 1, baggy())
+            fitting.skirt(upper, rng.uniform(0.2, 0.6), Cut(0.008, rng.uniform(-0.08, 0), 0.004))

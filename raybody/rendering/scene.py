@@ -1,0 +1,86 @@
+"""One picture of a dressed, posed person, with its truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from raybody.body.kinematics import pose_skeleton
+from raybody.geometry.boxes import bounding_box
+from raybody.geometry.camera import Camera, project
+from raybody.images import Pixels
+from raybody.rendering.materials import Light
+from raybody.rendering.outfits import DressedBody
+from raybody.rendering.rasteriser import Fragments, rasterise, vertex_normals
+
+# A keypoint is visible when the surface at its pixel is this near to it, on the T-posed body.
+_FLESH_M = np.array([0.05] * 5 + [0.16] * 2 + [0.12] * 2 + [0.1] * 2 + [0.25] * 2 + [0.2] * 4)
+
+
+@dataclass(frozen=True)
+class Render:
+    person: DressedBody
+    image: Pixels
+    mask: Bool[np.ndarray, "height width"]
+    camera: Camera
+    local_rotations: Float[np.ndarray, "24 3 3"]  # the first turns the body into the camera frame
+    translation: Float[np.ndarray, " 3"]
+    keypoints_3d: Float[np.ndarray, "17 3"]
+    keypoints_2d: Float[np.ndarray, "17 2"]
+    visible: Bool[np.ndarray, " 17"]
+
+
+def render_person(
+    person: DressedBody,
+    local_rotations: Float[np.ndarray, "24 3 3"],
+    background: Pixels,
+    rng: np.random.Generator,
+) -> Render:
+    """Draws onto `background`, through a random lens from where the whole person is in view."""
+    height, width = background.shape[:2]
+    camera = Camera.for_image(width, height, max(width, height) * 0.8 * 3 ** rng.random())
+    skeleton = pose_skeleton(
+        person.body.joints.at(person.betas), local_rotations.astype(np.float32)
+    )
+    vertices = skeleton.skin(person.vertices, person.skin_weights)
+    translation = _framing(vertices[::10], camera, rng)
+    vertices = vertices + translation
+    fragments = rasterise(vertices, person.faces, camera, (width, height), person.inside_hem_m)
+
+    rest_points = fragments.interpolate(person.vertices)
+    material_ids = person.material_ids[fragments.corners[:, 0]]
+    albedo = np.empty_like(rest_points)
+    for index, material in enumerate(person.materials):
+        shown = material_ids == index
+        albedo[shown] = material.albedo(rest_points[shown])
+    normals = fragments.interpolate(vertex_normals(vertices, person.faces))
+    background.reshape(-1, 3)[fragments.pixels] = Light.random(rng).shade(albedo, normals)
+    mask = np.zeros((height, width), bool)
+    mask.flat[fragments.pixels] = True
+
+    rest_keypoints = person.body.keypoints.at(person.betas)
+    keypoints_3d = skeleton.skin(rest_keypoints, person.body.keypoint_weights) + translation
+    keypoints_2d = project(keypoints_3d, camera)
+    seen = rest_points[_fragments_at(fragments, keypoints_2d, width)]
+    visible = np.linalg.norm(seen - rest_keypoints, axis=1) < _FLESH_M
+    return Render(
+        person, background, mask, camera, local_rotations, translation,
+        keypoints_3d, keypoints_2d, visible,
+    )  # fmt: skip
+
+
+def _framing(
+    points: Float[np.ndarray, "points 3"], camera: Camera, rng: np.random.Generator
+) -> Float[np.ndarray, " 3"]:
+    box = bounding_box(points[:, :2])
+    middle = (box[:2] + box[2:]) / 2
+    fill = rng.uniform(0.65, 0.92)
+    slopes = np.array(camera.centre_px) / camera.focal_px
+    distance = (abs(points[:, :2] - middle) / (fill * slopes) - points[:, 2:]).max()
+    shift = rng.uniform(-0.5, 0.5, 2) * (1 - fill) * slopes * distance
+    return np.append(shift - middle, distance)
+
+
+def _fragments_at(fragments: Fragments, points: np.ndarray, width: int) -> np.ndarray:
+    x, y = np.round(points).astype(int).T
+    return np.searchsorted(fragments.pixels, y * width + x).clip(max=len(fragments.pixels) - 1)

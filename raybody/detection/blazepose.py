@@ -1,0 +1,114 @@
+"""BlazePose (Bazarevsky et al., 2020): a face-led detector, and landmarks with a mask for a crop."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+from scipy.special import expit
+
+from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
+from raybody.geometry.boxes import bounding_box, intersection_over_union
+from raybody.geometry.crops import Crop, Pyramid, transform
+from raybody.runtime import Runtime
+
+CROP_SIZE = 256
+_DETECTOR_SIZE = 224
+_HEATMAP_STRIDE = 4
+_COCO_LANDMARKS = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
+_CROP_LANDMARKS = [33, 34]
+_WINDOW = np.arange(-3, 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """What BlazePose saw in one crop. Points are in the photo's pixels."""
+
+    keypoints: Float[np.ndarray, "17 2"]
+    confidence: Float[np.ndarray, " 17"]  # heatmap peaks, which beat BlazePose's own `visibility`
+    presence: float
+    aligned_crop: Crop  # how it would frame this person
+    image_from_crop: Float[np.ndarray, "3 3"]
+    mask_logits: Float[np.ndarray, "256 256"]  # in the crop
+    heatmap_logits: Float[np.ndarray, "17 64 64"]  # in the crop
+
+    @cached_property
+    def mask_box(self) -> Float[np.ndarray, " 4"]:
+        rows, columns = np.nonzero(self.mask_logits[::2, ::2] > 0)
+        points = transform(self.image_from_crop, 2.0 * np.stack([columns, rows], axis=1))
+        return bounding_box(points if len(points) else self.keypoints)
+
+
+class LandmarkFinder:
+    def __init__(self, runtime: Runtime) -> None:
+        self._network = POSE_LANDMARKS.load(runtime)
+
+    def __call__(self, photo: Pyramid, crop: Crop) -> Landmarks:
+        image_from_crop = crop.image_from_crop(CROP_SIZE)
+        pixels = photo.sample(image_from_crop, CROP_SIZE, cv2.BORDER_REPLICATE)
+        values, presence, mask, heatmaps, _ = (out[0] for out in self._network(pixels[None]))
+        points = values.reshape(-1, 5)[:, :2].astype(np.float64)
+        heatmaps = heatmaps[_COCO_LANDMARKS]
+        keypoints, peaks = _snap_to_heatmaps(points[_COCO_LANDMARKS], heatmaps)
+        return Landmarks(
+            keypoints=transform(image_from_crop, keypoints),
+            confidence=peaks,
+            presence=float(presence[0]),
+            aligned_crop=Crop(*transform(image_from_crop, points[_CROP_LANDMARKS])),
+            image_from_crop=image_from_crop,
+            mask_logits=mask[0],
+            heatmap_logits=heatmaps,
+        )
+
+
+class CropProposer:
+    """BlazePose's own detector. It is quick, but needs a large person and usually a face."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._network = POSE_DETECTOR.load(runtime)
+        self._anchors = np.concatenate([_anchors(8, 2), _anchors(16, 2), _anchors(32, 6)])
+
+    def __call__(
+        self, photo: Pyramid, region: Float[np.ndarray, " 4"], min_score: float = 0.5
+    ) -> list[Crop]:
+        """A crop for each person in a box of the photo, surest first."""
+        scale = np.max(region[2:] - region[:2]) / _DETECTOR_SIZE
+        x, y = (region[:2] + region[2:] - scale * _DETECTOR_SIZE) / 2
+        image_from_input = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
+        pixels = photo.sample(image_from_input, _DETECTOR_SIZE, cv2.BORDER_CONSTANT)
+        values, logits = (output[0] for output in self._network(pixels[None]))
+        found = expit(logits[:, 0]) >= min_score
+        scores, values = expit(logits[found, 0]), values[found].reshape(-1, 6, 2)
+        centres = self._anchors[found] + values[:, 0]
+        faces = np.hstack([centres - values[:, 1] / 2, centres + values[:, 1] / 2])
+        points = transform(image_from_input, self._anchors[found, None] + values[:, 2:4])
+        crops = []
+        while scores.any():
+            best = scores.argmax()
+            same = intersection_over_union(faces, faces[best]) > 0.3
+            same[best] = True
+            crops.append(Crop(*np.average(points[same], axis=0, weights=scores[same])))
+            scores[same] = 0
+        return crops
+
+
+def _anchors(stride: int, per_cell: int) -> Float[np.ndarray, "anchors 2"]:
+    centres = np.arange(stride / 2, _DETECTOR_SIZE, stride)
+    return np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2).repeat(per_cell, axis=0)
+
+
+def _snap_to_heatmaps(
+    points: Float[np.ndarray, "points 2"], logits: Float[np.ndarray, "points 64 64"]
+) -> tuple[Float[np.ndarray, "points 2"], Float[np.ndarray, " points"]]:
+    """Move each point to the centroid of the heat around it, where that has a clear peak."""
+    cells = (points // _HEATMAP_STRIDE).astype(int)[..., None] + _WINDOW
+    inside = cells.clip(0, logits.shape[-1] - 1)
+    heat = expit(
+        logits[np.arange(len(points))[:, None, None], inside[:, 1, :, None], inside[:, :1]]
+    )
+    heat = heat * (cells == inside)[:, 1, :, None] * (cells == inside)[:, :1]
+    peaks = heat.max(axis=(1, 2)).astype(np.float64)
+    profiles = np.stack([heat.sum(axis=1), heat.sum(axis=2)], axis=1) + 1e-12
+    centroids = _HEATMAP_STRIDE * np.average(cells, axis=-1, weights=profiles)
+    return np.where(peaks[:, None] >= 0.5, centroids, points), peaks

@@ -1,0 +1,148 @@
+"""The front end's networks: fetched from their makers, pinned, converted once and cached."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from filelock import FileLock
+
+from raybody import assets
+from raybody.errors import WeightsError
+from raybody.runtime import Network, Runtime, export_onnx
+from raybody.storage import LocalFolder
+
+if TYPE_CHECKING:
+    import torch
+
+# Part of the cached files' names and of every model id. Raise it when the front end's answers change.
+FRONT_END_VERSION = 1
+
+_DETR_REPOSITORY = "facebook/detr-resnet-50"
+_DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
+# The last release that holds the models. It is only unzipped, so one platform serves everyone.
+_MEDIAPIPE_WHEEL = (
+    "mediapipe==0.10.21", "--platform=manylinux_2_28_x86_64", "--python-version=3.11",
+    "--only-binary=:all:", "--no-deps",
+)  # fmt: skip
+_MEDIAPIPE_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
+_OFFLINE_FIX = (
+    "Check the network and run `raybody download`, or set RAYBODY_CACHE to a copy of the folder "
+    "that it filled on another machine."
+)
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    module: "Callable[[], torch.nn.Module]"
+    export: "Callable[[torch.nn.Module], bytes]"
+
+    def onnx_path(self) -> Path:
+        name = f"{self.name}-v{FRONT_END_VERSION}.onnx"
+        return _cached(name, lambda: self.export(self.module()))
+
+    def load(self, runtime: Runtime) -> Network:
+        try:
+            return runtime.load(self.onnx_path, self.module)
+        except RuntimeError as error:
+            raise WeightsError(
+                f"Cannot load {self.name} from {cache_folder()}: {str(error).splitlines()[-1]}. "
+                "If the files there are damaged, delete the folder and run `raybody download`."
+            ) from error
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "raybody")
+    return Path(os.environ.get("RAYBODY_CACHE") or default).expanduser().resolve()
+
+
+def download_all() -> None:
+    for network in (POSE_DETECTOR, POSE_LANDMARKS, DETR):
+        network.onnx_path()
+
+
+def _cached(name: str, make: Callable[[], bytes]) -> Path:
+    path = cache_folder() / name
+    if path.exists():
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                LocalFolder(path.parent).write(name, make())
+    except OSError as error:
+        raise WeightsError(
+            f"Cannot store models in {path.parent}: {error.strerror}. "
+            "Set RAYBODY_CACHE to a folder that you can write to."
+        ) from error
+    return path
+
+
+def _fetch_mediapipe_wheel() -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "pip", "download", "--retries=2", "--dest", folder]
+        result = subprocess.run([*command, *_MEDIAPIPE_WHEEL], capture_output=True, text=True)
+        if result.returncode:
+            raise WeightsError(f"pip could not download BlazePose (mediapipe). {_OFFLINE_FIX}")
+        wheel = next(Path(folder).glob("*.whl")).read_bytes()
+    if hashlib.sha256(wheel).hexdigest() != _MEDIAPIPE_SHA256:
+        raise WeightsError("The mediapipe wheel from pip is not Google's. Check pip's index.")
+    return wheel
+
+
+def _fetch_detr() -> bytes:
+    from huggingface_hub import hf_hub_download
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            path = hf_hub_download(
+                _DETR_REPOSITORY, "model.safetensors", revision=_DETR_REVISION, cache_dir=folder
+            )
+        except Exception as error:  # the hub client passes on its HTTP library's errors too
+            raise WeightsError(
+                f"Could not download {_DETR_REPOSITORY} from huggingface.co. {_OFFLINE_FIX}"
+            ) from error
+        return Path(path).read_bytes()
+
+
+def _blazepose(name: str, member: str, size: int, input_range: tuple[float, float]) -> Pretrained:
+    def module() -> "torch.nn.Module":
+        wheel = _cached("mediapipe-0.10.21.zip", _fetch_mediapipe_wheel)
+        from raybody.detection.tflite_graph import TfliteGraph
+
+        return TfliteGraph(zipfile.Path(wheel, member).read_bytes(), input_range)
+
+    example = np.zeros((1, size, size, 3), np.uint8)
+    return Pretrained(name, module, lambda network: export_onnx(network, example))
+
+
+def _detr_module() -> "torch.nn.Module":
+    checkpoint = _cached(f"detr-{_DETR_REVISION[:8]}.safetensors", _fetch_detr)
+    from raybody.detection.detr_network import Detr
+
+    return Detr(checkpoint)
+
+
+def _export_detr(network: "torch.nn.Module") -> bytes:
+    from raybody.detection.quantize import quantize_convolutions
+
+    exported = export_onnx(network, np.zeros((1, 384, 512, 3), np.uint8), dynamic_axes=(1, 2))
+    return quantize_convolutions(exported, json.loads(assets.DETR_RANGES.read_text()))
+
+
+POSE_DETECTOR = _blazepose(
+    "blazepose-detector", "mediapipe/modules/pose_detection/pose_detection.tflite", 224, (-1, 1)
+)
+POSE_LANDMARKS = _blazepose(
+    "blazepose-landmarks", "mediapipe/modules/pose_landmark/pose_landmark_full.tflite", 256, (0, 1)
+)
+DETR = Pretrained("detr", _detr_module, _export_detr)

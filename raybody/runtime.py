@@ -1,0 +1,118 @@
+"""Runs networks: ONNX on OpenVINO for CPUs, which never imports torch, and torch for GPUs."""
+
+import logging
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raybody.errors import RaybodyError
+
+if TYPE_CHECKING:
+    import torch
+
+# One batched array in, and float32 arrays out.
+Network = Callable[[np.ndarray], list[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`device` is "cpu", "cuda", "cuda:N", or "torch-cpu" to run the GPU's code on a CPU."""
+
+    device: str = "cpu"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.device.partition(":")[0] not in ("cpu", "cuda", "torch-cpu"):
+            raise RaybodyError(f"Unknown device {self.device!r}. Use 'cpu', 'cuda' or 'cuda:N'.")
+        if self.threads is not None and self.threads < 1:
+            raise RaybodyError(f"threads is {self.threads}. Give 1 or more.")
+
+    def load(
+        self, onnx: Callable[[], Path | bytes], module: "Callable[[], torch.nn.Module]"
+    ) -> Network:
+        """Calls only the one of `onnx` and `module` that this device needs."""
+        if self.device == "cpu":
+            return _OpenVinoNetwork(onnx(), self.threads)
+        return _TorchNetwork(module(), self.device.removeprefix("torch-"))
+
+
+class _OpenVinoNetwork:
+    def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
+        core = _openvino_core()
+        config = {
+            # The default is bfloat16 where the CPU has it, and results would differ by machine.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads or 0,
+            # Pinned, every one-thread worker on a machine would share its first core.
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = core.compile_model(core.read_model(onnx), "CPU", config)
+        self._request = compiled.create_infer_request()
+        self._lock = threading.Lock()
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        with self._lock:
+            return list(self._request.infer(batch).to_tuple())
+
+
+class _TorchNetwork:
+    def __init__(self, module: "torch.nn.Module", device: str) -> None:
+        import torch
+
+        self._device = torch.device(device)
+        if self._device.type == "cuda" and (self._device.index or 0) >= torch.cuda.device_count():
+            raise RaybodyError(f"torch finds no GPU {device!r} here. Use the device 'cpu'.")
+        self._module = module.eval().to(self._device)
+
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        import torch
+
+        on_gpu = self._device.type == "cuda"
+        with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=on_gpu):
+            outputs = self._module(torch.tensor(batch, device=self._device))
+        return [output.float().cpu().numpy() for output in outputs]
+
+
+@cache
+def _openvino_core() -> Any:
+    # Importing OpenVINO's converter sends telemetry. OpenVINO does without it if the import fails.
+    converter = "openvino.tools.ovc"
+    blocked = converter not in sys.modules
+    if blocked:
+        sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if blocked:
+            del sys.modules[converter]
+    return openvino.Core()
+
+
+def export_onnx(
+    module: "torch.nn.Module", example: np.ndarray, dynamic_axes: tuple[int, ...] = ()
+) -> bytes:
+    import torch
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        program = torch.onnx.export(
+            module.eval(),
+            (torch.from_numpy(example),),
+            dynamic_shapes=[dict.fromkeys(dynamic_axes, torch.export.Dim.DYNAMIC)],
+            dynamo=True,
+            verbose=False,
+        )
+        assert program is not None
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with this machine's paths
+        path = Path(folder, "network.onnx")
+        program.save(path, external_data=False)
+        return path.read_bytes()

@@ -1,0 +1,6 @@
+"""Train the lifter: ray job submit --working-dir . -- python jobs/pose.py"""
+
+from raybody.cli.main import main
+
+if __name__ == "__main__":
+    main("train", "pose")

@@ -1,0 +1,154 @@
+"""Starts or joins Ray, and shares out its CPUs and GPUs so that no job waits on itself."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from unittest import mock
+
+from raybody.errors import RaybodyError
+from raybody.storage import Folder, LocalFolder
+
+# Ray reads these when it is imported, here and in the processes that it starts.
+_RAY_DEFAULTS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # at Ray's 15, workers starve on a busy machine
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+for _name, _value in _RAY_DEFAULTS.items():
+    os.environ.setdefault(_name, _value)
+
+import ray  # noqa: E402
+import ray.data  # noqa: E402
+from ray._private import node, ray_constants, services  # noqa: E402
+from ray.util.queue import Queue  # noqa: E402
+
+# Where things are, and never a secret: Ray shows a job's environment in its dashboard.
+_FORWARDED = ("RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE")
+
+
+@dataclass(frozen=True)
+class TrainingBudget:
+    workers: int
+    use_gpu: bool
+    cpus_per_worker: float
+    cpus_per_data_task: float
+
+
+@dataclass(frozen=True)
+class Cluster:
+    cpus: float
+    gpus: int
+    nodes: int
+
+    def training_budget(self, workers: int | None) -> TrainingBudget:
+        """Workers never take more than half the CPUs, or the tasks that feed them could not run."""
+        workers = workers or self.gpus or 1
+        share = self.cpus / 2 / workers
+        cpus = float(min(int(share), 2 if self.gpus else 4)) or int(share * 100) / 100
+        return TrainingBudget(workers, self.gpus > 0, cpus, min(1.0, self.cpus / 4))
+
+    def require_shared(self, folder: Folder, what: str) -> None:
+        if self.nodes > 1 and isinstance(folder, LocalFolder) and not _on_all_nodes(folder):
+            raise RaybodyError(
+                f"{what} ({folder}) is not on all {self.nodes} nodes of this cluster. "
+                "Give an s3:// prefix, or a folder that every node mounts."
+            )
+
+
+@contextmanager
+def connect(verbose: bool = False) -> Iterator[Cluster]:
+    """Use the Ray that is there, or else run a private one for the length of the block."""
+    is_ours = not ray.is_initialized()
+    if is_ours:
+        _start_or_join(verbose)
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = verbose
+    if not verbose:
+        for name in ("ray", "ray.data", "ray.train"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        resources = ray.cluster_resources()
+        yield Cluster(resources.get("CPU", 0), int(resources.get("GPU", 0)), len(_node_ids()))
+    finally:
+        if is_ours:
+            ray.shutdown()
+
+
+@contextmanager
+def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
+    """A queue for workers to put on, whose messages reach `handle` in this process."""
+    queue = Queue(actor_options={"num_cpus": 0})
+
+    def relay() -> None:
+        while (message := queue.get()) is not None:
+            handle(message)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield queue
+    finally:
+        queue.put(None)
+        thread.join()
+
+
+def _start_or_join(verbose: bool) -> None:
+    options = {"logging_level": "INFO" if verbose else "ERROR", "log_to_driver": verbose}
+    if address := _running_cluster():
+        in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+        forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+        try:
+            ray.init(address, runtime_env={} if in_job else {"env_vars": forwarded}, **options)
+        except ConnectionError as error:
+            raise RaybodyError(
+                f"Cannot join the Ray cluster at {address}. Check RAY_ADDRESS and Ray's token, "
+                "or set RAY_ADDRESS=local to run on this machine."
+            ) from error
+        return
+    with (
+        # Even with the dashboard and usage stats off, this process calls cloud metadata services.
+        mock.patch.object(node.Node, "start_api_server"),
+        # Listen on loopback only.
+        mock.patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        ray.init("local", include_dashboard=False, **options)
+
+
+def _running_cluster() -> str | None:
+    if address := os.environ.get("RAY_ADDRESS"):
+        return None if address == "local" else address
+    # A head that was killed leaves its address behind, and Ray would retry it for many minutes.
+    if address := services.find_bootstrap_address(None):
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
+        except OSError:
+            return None
+    return address
+
+
+def _node_ids() -> list[str]:
+    return [entry["NodeID"] for entry in ray.nodes() if entry["Alive"]]
+
+
+def _on_all_nodes(folder: LocalFolder) -> bool:
+    """Asks each node for a file that is in the folder, or is put there for the purpose."""
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    existing = next(folder.files(), None)
+    name = existing.name if existing else "_probe"
+    if not existing:
+        folder.write(name, b"")
+    look = ray.remote(num_cpus=0)(lambda: folder.exists(name))
+    try:
+        pinned = [NodeAffinitySchedulingStrategy(node_id, soft=False) for node_id in _node_ids()]
+        return all(ray.get([look.options(scheduling_strategy=pin).remote() for pin in pinned]))
+    finally:
+        if not existing:
+            folder.delete(name)

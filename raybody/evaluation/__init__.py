@@ -1,0 +1,1 @@
+"""Scores of a model on a data set, beside trivial baselines."""

@@ -1,0 +1,1 @@
+"""Labelling folders on Ray Data."""

@@ -1,0 +1,81 @@
+"""What raybody says about an image. These classes define both the JSON and the Parquet schema."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema
+from pydantic_core import core_schema
+
+
+def _array(listed_as: Any, dtype: type) -> GetPydanticSchema:
+    """A numpy array in Python, and nested lists of `listed_as` everywhere else."""
+
+    def schema(_: Any, handler: Any) -> core_schema.CoreSchema:
+        lists = handler.generate_schema(listed_as)
+        return core_schema.no_info_plain_validator_function(
+            lambda value: np.asarray(value, dtype),
+            json_schema_input_schema=lists,
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                np.ndarray.tolist, return_schema=lists
+            ),
+        )
+
+    return GetPydanticSchema(schema)
+
+
+Vector = Annotated[np.ndarray, _array(list[float], np.float64)]
+Points = Annotated[np.ndarray, _array(list[list[float]], np.float64)]
+Flags = Annotated[np.ndarray, _array(list[bool], bool)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
+
+
+class Measurement(_Record):
+    """An estimate, and the ends of its 90% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Shape(_Record):
+    betas: Vector
+    betas_std: Vector
+    body_model: str
+    measurements: dict[str, Measurement]
+
+
+class Person(_Record):
+    """Pixels are the upright photo's. 3D is in metres, with x right, y down and z forward."""
+
+    box: Vector
+    score: float
+    keypoints_2d: Points
+    keypoint_confidence: Vector
+    occluded: Flags
+    keypoints_3d: Points
+    global_orient: Vector
+    body_pose: Vector
+    transl: Vector
+    focal_length: float
+    shape: Shape
+
+    @property
+    def axis_angles(self) -> np.ndarray:
+        """The local rotation of each of the 24 joints."""
+        return np.concatenate([self.global_orient, self.body_pose]).reshape(-1, 3)
+
+
+class Row(_Record):
+    path: str
+    status: Literal["ok", "no_person", "error"]
+    error: str | None = None
+    width: int | None = None
+    height: int | None = None
+    model_id: str
+    people: list[Person] = []

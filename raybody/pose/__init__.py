@@ -1,0 +1,1 @@
+"""3D pose from 2D keypoints."""

@@ -1,0 +1,22 @@
+"""What the lifter is trained to minimise."""
+
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from raybody.body.kinematics import pose_skeleton
+from raybody.geometry.rotations import matrix_from_6d
+from raybody.metrics import mean_distance
+from raybody.pose.network import Lifted
+
+
+class PoseLoss(nn.Module):
+    def forward(self, predicted: Lifted, batch: dict[str, Tensor]) -> Float[Tensor, ""]:
+        columns, position = predicted
+        rotations = matrix_from_6d(columns)
+        posed = pose_skeleton(batch["rest_joints"], rotations)
+        return (
+            10 * mean_distance(posed.joints, batch["joints"]).mean()
+            + 2 * (rotations - batch["local_rotations"]).abs().mean()
+            + 2 * (posed.global_rotations - batch["global_rotations"]).abs().mean()
+            + (position - batch["position"]).abs().mean()
+        )

@@ -1,0 +1,46 @@
+"""From the network's Gaussian over betas to a Shape with measurements."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from raybody.body.measurements import MEASUREMENT_NAMES, measure, measurement_slopes
+from raybody.body.model import BodyModel
+from raybody.person import Measurement, Shape
+
+_STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
+_HEIGHT = MEASUREMENT_NAMES.index("height_cm")
+
+
+@dataclass(frozen=True)
+class ShapeEstimate:
+    body: BodyModel
+    mean: Float[np.ndarray, " betas"]
+    covariance: Float[np.ndarray, "betas betas"]
+
+    def given_height(self, height_cm: float) -> "ShapeEstimate":
+        """Gaussian conditioning. Height is all but linear in the betas, so a few steps hit it."""
+        slope = measurement_slopes(self.body)[_HEIGHT]
+        gain = self.covariance @ slope / (slope @ self.covariance @ slope)
+        mean = self.mean
+        for _ in range(3):
+            mean = mean + gain * (height_cm - measure(self.body, mean)[_HEIGHT])
+        covariance = self.covariance - np.outer(gain, slope @ self.covariance)
+        return ShapeEstimate(self.body, mean, covariance)
+
+    def to_shape(self) -> Shape:
+        slopes = measurement_slopes(self.body)
+        spreads = np.sqrt(np.maximum(np.sum(slopes @ self.covariance * slopes, axis=1), 0))
+        values = measure(self.body, self.mean)
+        # In proportion, so that no interval reaches zero.
+        factors = np.exp(_STANDARD_DEVIATIONS_IN_90_PERCENT * spreads / values)
+        return Shape(
+            betas=self.mean,
+            betas_std=np.sqrt(np.maximum(np.diag(self.covariance), 0)),
+            body_model=self.body.id,
+            measurements={
+                name: Measurement(value=value, low=value / factor, high=value * factor)
+                for name, value, factor in zip(MEASUREMENT_NAMES, values, factors, strict=True)
+            },
+        )

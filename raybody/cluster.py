@@ -2,31 +2,30 @@
 
 import logging
 import os
+import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unittest import mock
+
+import ray
+import ray.data
+from ray._private import node, ray_constants, services
+from ray.util.queue import Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raybody.errors import RaybodyError
 from raybody.storage import Folder, LocalFolder
 
-# Ray reads these when it is imported, here and in the processes that it starts.
-_RAY_DEFAULTS = {
+_PRIVATE_RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # listen on loopback only
     "RAY_worker_niceness": "0",  # at Ray's 15, workers starve on a busy machine
-    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-for _name, _value in _RAY_DEFAULTS.items():
-    os.environ.setdefault(_name, _value)
-
-import ray  # noqa: E402
-import ray.data  # noqa: E402
-from ray._private import node, ray_constants, services  # noqa: E402
-from ray.util.queue import Queue  # noqa: E402
-
 # Where things are, and never a secret: Ray shows a job's environment in its dashboard.
 _FORWARDED = ("RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE")
 
@@ -98,7 +97,9 @@ def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
 
 
 def _start_or_join(verbose: bool) -> None:
-    options = {"logging_level": "INFO" if verbose else "ERROR", "log_to_driver": verbose}
+    if not verbose:
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    options: dict[str, Any] = {"logging_level": "INFO" if verbose else "ERROR", "log_to_driver": verbose}
     if address := _running_cluster():
         in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
         forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
@@ -110,11 +111,18 @@ def _start_or_join(verbose: bool) -> None:
                 "or set RAY_ADDRESS=local to run on this machine."
             ) from error
         return
+    for name, value in _PRIVATE_RAY_SETTINGS.items():
+        os.environ.setdefault(name, value)
+    if (
+        "RAY_AUTH_TOKEN_PATH" not in os.environ
+        and not Path("~/.ray/auth_token").expanduser().exists()
+    ):
+        os.environ.setdefault(
+            "RAY_AUTH_TOKEN", secrets.token_hex(32)
+        )  # or Ray would write that file
     with (
         # Even with the dashboard and usage stats off, this process calls cloud metadata services.
         mock.patch.object(node.Node, "start_api_server"),
-        # Listen on loopback only.
-        mock.patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init("local", include_dashboard=False, **options)
@@ -139,8 +147,6 @@ def _node_ids() -> list[str]:
 
 def _on_all_nodes(folder: LocalFolder) -> bool:
     """Asks each node for a file that is in the folder, or is put there for the purpose."""
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
     existing = next(folder.files(), None)
     name = existing.name if existing else "_probe"
     if not existing:

@@ -13,6 +13,10 @@ class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 
 
+class S3Error(StorageError):
+    """A request to S3 failed, even after retries. A later one may succeed."""
+
+
 class WeightsError(RaybodyError):
     """A model cannot be had, or does not fit this version of raybody."""
 

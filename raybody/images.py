@@ -20,9 +20,10 @@ SIGNATURE_BYTES = 32
 
 # Pillow reads more, but some of those start other programs or match on next to nothing.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
-_EXTENSIONS = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm"]
-)
+_EXTENSIONS = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".heic", ".heif", ".hif",
+    ".avif", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm",
+)  # fmt: skip
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _TAGS_AT_BYTE_8 = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
 
@@ -33,7 +34,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 def has_image_extension(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in _EXTENSIONS
+    return name.lower().endswith(_EXTENSIONS)
 
 
 def is_macos_sidecar(name: str) -> bool:

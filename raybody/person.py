@@ -1,10 +1,13 @@
 """What raybody says about an image. These classes define both the JSON and the Parquet schema."""
 
+import os
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, GetPydanticSchema
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator
 from pydantic_core import core_schema
+
+from raybody.body.measurements import MeasurementName
 
 
 def _array(listed_as: Any, dtype: type) -> GetPydanticSchema:
@@ -47,7 +50,7 @@ class Shape(_Record):
     betas: Vector
     betas_std: Vector
     body_model: str
-    measurements: dict[str, Measurement]
+    measurements: dict[MeasurementName, Measurement]
 
 
 class Person(_Record):
@@ -79,3 +82,9 @@ class Row(_Record):
     height: int | None = None
     model_id: str
     people: list[Person] = []
+
+    @field_validator("path", "error", mode="before")
+    @classmethod
+    def _escape_stray_bytes(cls, text: str | None) -> str | None:
+        """A file name need not be UTF-8, but JSON and Parquet must."""
+        return text and os.fsencode(text).decode(errors="backslashreplace")

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from raybody.errors import StorageError
+from raybody.errors import S3Error, StorageError
 
 
 @dataclass(frozen=True, order=True)
@@ -184,7 +184,7 @@ class S3Folder(Folder):
             yield s3_client()
         except (BotoCoreError, ClientError) as error:
             reason = " ".join(str(error).split()).rstrip(".")
-            raise StorageError(
+            raise S3Error(
                 f"Cannot {action} {self}{name}: {reason}. "
                 "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
             ) from error

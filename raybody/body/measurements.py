@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal, get_args
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -9,10 +10,11 @@ from jaxtyping import Bool, Float, Int
 from raybody.body.model import BETAS, BodyModel
 from raybody.geometry.skeletons import JOINT, SIDES, joints_named
 
-MEASUREMENT_NAMES = (
+MeasurementName = Literal[
     "height_cm", "chest_cm", "waist_cm", "hip_cm", "thigh_cm", "upper_arm_cm",
     "inseam_cm", "arm_length_cm", "shoulder_width_cm", "mass_kg",
-)  # fmt: skip
+]  # fmt: skip
+MEASUREMENT_NAMES: tuple[MeasurementName, ...] = get_args(MeasurementName)
 
 _DENSITY_KG_M3 = 985.0
 # ANSUR II's mean heights of the chest point, navel and buttock point, as shares of stature.

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from raybody.cli import train
+from raybody.cli import evaluate, label, predict, render, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -14,7 +14,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
+app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
+app.command(epilog="Example: raybody render people --count 100")(render.render)
+app.command(epilog="Example: RAYBODY_CACHE=models raybody download")(predict.download)
 app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def main(*command: str) -> None:

@@ -1,4 +1,4 @@
-"""BlazePose (Bazarevsky et al., 2020): a face-led detector, and landmarks with a mask for a crop."""
+"""BlazePose (Bazarevsky et al., 2020): a detector, and landmarks with a mask for a crop."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +9,15 @@ from jaxtyping import Float
 from scipy.special import expit
 
 from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
-from raybody.geometry.boxes import bounding_box, intersection_over_union
+from raybody.geometry.boxes import Box, bounding_box, intersection_over_union
 from raybody.geometry.crops import Crop, Pyramid, transform
+from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.runtime import Runtime
 
 CROP_SIZE = 256
 _DETECTOR_SIZE = 224
 _HEATMAP_STRIDE = 4
-_COCO_LANDMARKS = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
+_COCO_LANDMARKS = np.array([0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28])
 _CROP_LANDMARKS = [33, 34]
 _WINDOW = np.arange(-3, 4)
 
@@ -34,7 +35,7 @@ class Landmarks:
     heatmap_logits: Float[np.ndarray, "17 64 64"]  # in the crop
 
     @cached_property
-    def mask_box(self) -> Float[np.ndarray, " 4"]:
+    def mask_box(self) -> Box:
         rows, columns = np.nonzero(self.mask_logits[::2, ::2] > 0)
         points = transform(self.image_from_crop, 2.0 * np.stack([columns, rows], axis=1))
         return bounding_box(points if len(points) else self.keypoints)
@@ -44,18 +45,20 @@ class LandmarkFinder:
     def __init__(self, runtime: Runtime) -> None:
         self._network = POSE_LANDMARKS.load(runtime)
 
-    def __call__(self, photo: Pyramid, crop: Crop) -> Landmarks:
+    def __call__(self, photo: Pyramid, crop: Crop, focus: Box | None = None) -> Landmarks:
         image_from_crop = crop.image_from_crop(CROP_SIZE)
-        pixels = photo.sample(image_from_crop, CROP_SIZE, cv2.BORDER_REPLICATE)
+        pixels = photo.sample(image_from_crop, CROP_SIZE, cv2.BORDER_REPLICATE, focus)
         values, presence, mask, heatmaps, _ = (out[0] for out in self._network(pixels[None]))
         points = values.reshape(-1, 5)[:, :2].astype(np.float64)
-        heatmaps = heatmaps[_COCO_LANDMARKS]
-        keypoints, peaks = _snap_to_heatmaps(points[_COCO_LANDMARKS], heatmaps)
+        order = _COCO_LANDMARKS[MIRRORED_KEYPOINTS] if crop.mirrored else _COCO_LANDMARKS
+        heatmaps = heatmaps[order]
+        keypoints, peaks = _snap_to_heatmaps(points[order], heatmaps)
+        centre, top = transform(image_from_crop, points[_CROP_LANDMARKS])
         return Landmarks(
             keypoints=transform(image_from_crop, keypoints),
             confidence=peaks,
             presence=float(presence[0]),
-            aligned_crop=Crop(*transform(image_from_crop, points[_CROP_LANDMARKS])),
+            aligned_crop=Crop(centre, top, crop.mirrored),
             image_from_crop=image_from_crop,
             mask_logits=mask[0],
             heatmap_logits=heatmaps,
@@ -70,13 +73,13 @@ class CropProposer:
         self._anchors = np.concatenate([_anchors(8, 2), _anchors(16, 2), _anchors(32, 6)])
 
     def __call__(
-        self, photo: Pyramid, region: Float[np.ndarray, " 4"], min_score: float = 0.5
+        self, photo: Pyramid, region: Box, min_score: float, focus: Box | None = None
     ) -> list[Crop]:
         """A crop for each person in a box of the photo, surest first."""
         scale = np.max(region[2:] - region[:2]) / _DETECTOR_SIZE
         x, y = (region[:2] + region[2:] - scale * _DETECTOR_SIZE) / 2
         image_from_input = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
-        pixels = photo.sample(image_from_input, _DETECTOR_SIZE, cv2.BORDER_CONSTANT)
+        pixels = photo.sample(image_from_input, _DETECTOR_SIZE, cv2.BORDER_CONSTANT, focus)
         values, logits = (output[0] for output in self._network(pixels[None]))
         found = expit(logits[:, 0]) >= min_score
         scores, values = expit(logits[found, 0]), values[found].reshape(-1, 6, 2)

@@ -11,7 +11,8 @@ from raybody.runtime import Runtime
 
 _PIXELS = 384 * 544  # the same cost for every aspect ratio
 _MAX_SIDE = 1280
-_DUPLICATE_IOU = 0.7
+# Most of DETR's false people are small, so small boxes need a higher score. Set on COCO train2017.
+_SIDES_PX, _MIN_SCORES = (28, 50, 110), (0.95, 0.92, 0.78)
 
 
 class PersonDetector:
@@ -19,16 +20,20 @@ class PersonDetector:
         self._network = DETR.load(runtime)
 
     def __call__(
-        self, image: Pixels, min_score: float
+        self, image: Pixels
     ) -> tuple[Float[np.ndarray, "people 4"], Float[np.ndarray, " people"]]:
         """Boxes in pixels and their scores, surest first."""
         scores, shares = (output[0] for output in self._network(resize_for_detr(image)[None]))
         centres, sizes = shares[:, :2], shares[:, 2:]
         corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1)
         boxes = corners.astype(np.float64) * np.tile(image.shape[1::-1], 2)
+        # Sizes as DETR saw them, so that the photo's resolution does not change who is found.
+        sides = np.max(boxes[:, 2:] - boxes[:, :2], axis=1) * np.sqrt(_PIXELS / image[..., 0].size)
+        is_believed = (sides >= _SIDES_PX[0]) & (scores >= np.interp(sides, _SIDES_PX, _MIN_SCORES))
         kept: list[int] = []
-        for index in np.argsort(-scores)[: np.sum(scores >= min_score)]:
-            if not np.any(intersection_over_union(boxes[kept], boxes[index]) > _DUPLICATE_IOU):
+        for index in sorted(np.flatnonzero(is_believed), key=lambda index: -scores[index]):
+            most_overlap = 0.7 if scores[index] > _MIN_SCORES[0] else 0.45
+            if not np.any(intersection_over_union(boxes[kept], boxes[index]) > most_overlap):
                 kept.append(index)
         return boxes[kept], scores[kept]
 

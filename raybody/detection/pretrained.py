@@ -23,8 +23,8 @@ from raybody.storage import LocalFolder
 if TYPE_CHECKING:
     import torch
 
-# Part of the cached files' names and of every model id. Raise it when the front end's answers change.
-FRONT_END_VERSION = 1
+# Part of the names of the converted files. Raise it when a conversion changes.
+_CONVERSION_VERSION = 1
 
 _DETR_REPOSITORY = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
@@ -47,7 +47,9 @@ class Pretrained:
     export: "Callable[[torch.nn.Module], bytes]"
 
     def onnx_path(self) -> Path:
-        name = f"{self.name}-v{FRONT_END_VERSION}.onnx"
+        name = f"{self.name}-v{_CONVERSION_VERSION}.onnx"
+        if not (cache_folder() / name).exists():
+            print(f"Preparing {self.name} in {cache_folder()}, once.", file=sys.stderr)
         return _cached(name, lambda: self.export(self.module()))
 
     def load(self, runtime: Runtime) -> Network:

@@ -1,14 +1,17 @@
 """Shape errors on rendered people, beside those of always answering the mean shape."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from raybody.body.model import BodyModel, open_body
-from raybody.datasets.renders import RenderConfig
+from raybody.body.model import BETAS, BodyModel, open_body
+from raybody.datasets.renders import RenderConfig, render_people, seeded
 from raybody.datasets.silhouettes import silhouette_samples
 from raybody.metrics import mean_distance, scale_corrected_distance
+from raybody.reconstruct import Reconstructor
+from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Runtime
 from raybody.weights import Weights
 
@@ -34,3 +37,24 @@ def score_silhouettes(weights: Weights, config: RenderConfig, count: int = 200) 
     predicted, _ = weights.load("shape", Runtime())(samples["inputs"])
     errors = shape_errors(open_body(), predicted, samples["betas"])
     return {f"{count} unseen rendered people, some cut off or partly hidden": errors}
+
+
+def score_renders(
+    model: Reconstructor, config: RenderConfig, seed: int, count: int
+) -> dict[str, Any]:
+    """The whole pipeline, from pixels. A missed person is scored as the mean shape."""
+    predicted, true, is_close = np.zeros((count, BETAS)), [], np.zeros(count, bool)
+    renders = render_people(model.body, config, seeded(config.split, seed))
+    for index, render in enumerate(islice(renders, count)):
+        if people := model.predict(render.image):
+            predicted[index] = people[0].shape.betas
+        true.append(render.person.betas)
+        is_close[index] = render.person.outfit in CLOSE_FITTING
+    groups = {"all outfits": is_close | True, "close-fitting": is_close, "loose": ~is_close}
+    return {
+        f"{rows.sum()} unseen rendered people, {name}": shape_errors(
+            model.body, predicted[rows], np.array(true)[rows]
+        )
+        for name, rows in groups.items()
+        if rows.any()
+    }

@@ -1,8 +1,9 @@
 """Boxes as x1, y1, x2, y2, over any batch axes."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
+Box = Float[np.ndarray, " 4"]
 Boxes = Float[np.ndarray, "*batch 4"]
 
 
@@ -19,3 +20,11 @@ def intersection_over_union(first: Boxes, second: Boxes) -> Float[np.ndarray, "*
 
 def bounding_box(points: Float[np.ndarray, "*batch points 2"]) -> Boxes:
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
+def contains(box: Box, points: Float[np.ndarray, "*batch 2"]) -> Bool[np.ndarray, "*batch"]:
+    return ((points >= box[:2]) & (points <= box[2:])).all(axis=-1)
+
+
+def clipped(box: Box, bounds: Box) -> Box:
+    return box.clip(np.tile(bounds[:2], 2), np.tile(bounds[2:], 2))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 _MARGIN = 1.25
 
@@ -18,6 +18,7 @@ class Crop:
 
     centre: Float[np.ndarray, " 2"]
     top: Float[np.ndarray, " 2"]
+    mirrored: bool = False
 
     @property
     def side(self) -> float:
@@ -26,7 +27,8 @@ class Crop:
     def image_from_crop(self, size: int) -> Float[np.ndarray, "3 3"]:
         """The affine map from the pixels of a crop of `size` to the photo's."""
         down = (self.centre - self.top) * (2 * _MARGIN / size)
-        linear = np.array([[down[1], down[0]], [-down[0], down[1]]])
+        right = np.array([down[1], -down[0]])
+        linear = np.column_stack([-right if self.mirrored else right, down])
         shift = self.centre - linear @ [size / 2, size / 2]
         return np.vstack([np.column_stack([linear, shift]), [0, 0, 1]])
 
@@ -49,21 +51,43 @@ def resample(
     )
 
 
+def box_mask(
+    box: Float[np.ndarray, " 4"],
+    image_from_crop: Float[np.ndarray, "3 3"],
+    width_height: tuple[int, int],
+) -> UInt8[np.ndarray, "height width"]:
+    """One for the crop's pixels that lie in a box of the photo, and zero for the others."""
+    (width, height), (x, y) = box[2:] - box[:2], (box[:2] + box[2:]) / 2
+    dot_from_image = np.linalg.inv([[width, 0, x], [0, height, y], [0, 0, 1]])
+    dot_from_crop = (dot_from_image @ image_from_crop)[:2]
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(np.ones((1, 1), np.uint8), dot_from_crop, width_height, flags=flags)
+
+
 class Pyramid:
     """A photo with its halvings, made on demand, so that crops of large people do not alias."""
 
     def __init__(self, image: np.ndarray) -> None:
         self.image = image
+        self.bounds = np.array([0.0, 0.0, image.shape[1], image.shape[0]])
         self._levels = [image]
 
     def sample(
-        self, image_from_crop: Float[np.ndarray, "3 3"], size: int, border: int
+        self,
+        image_from_crop: Float[np.ndarray, "3 3"],
+        size: int,
+        border: int,
+        focus: Float[np.ndarray, " 4"] | None = None,
     ) -> np.ndarray:
+        """Everything outside the box `focus` turns grey."""
         shrink = np.linalg.norm(image_from_crop[:2, 0])
         level = int(np.log2(max(shrink, 1.0)))
         while len(self._levels) <= level:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
-        level_from_image = np.diag([0.5**level, 0.5**level, 1])
-        return resample(
-            self._levels[level], level_from_image @ image_from_crop, (size, size), border
-        )
+        level_from_crop = np.diag([0.5**level, 0.5**level, 1]) @ image_from_crop
+        pixels = resample(self._levels[level], level_from_crop, (size, size), border)
+        if focus is None:
+            return pixels
+        inside = box_mask(focus, image_from_crop, (size, size)).astype(np.float32)
+        inside = cv2.blur(inside, (7, 7))
+        return cv2.blendLinear(pixels, np.full_like(pixels, 128), inside, 1 - inside)

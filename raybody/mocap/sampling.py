@@ -1,4 +1,4 @@
-"""Random poses for training: mocap, plus the standing and sitting that photos show and CMU lacks."""
+"""Random poses: mocap, plus the standing and sitting that photos show and CMU lacks."""
 
 import numpy as np
 from jaxtyping import Float

@@ -6,10 +6,11 @@ from typing import Literal, get_args
 import numpy as np
 from jaxtyping import Float, Int
 
+from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.rendering.drape import Cut
-from raybody.rendering.garments import Fitting
-from raybody.rendering.materials import Material, random_cloth, random_hair, random_skin
+from raybody.rendering.garments import Fitting, Layer
+from raybody.rendering.materials import Colour, Material, random_cloth, random_hair, random_skin
 
 Outfit = Literal["tight", "regular", "loose", "skirt", "dress", "coat"]
 OUTFITS: tuple[Outfit, ...] = get_args(Outfit)
@@ -31,6 +32,12 @@ class DressedBody:
     material_ids: Int[np.ndarray, " vertices"]
     materials: tuple[Material, ...]
 
+    def posed(
+        self, local_rotations: Float[np.ndarray, "24 3 3"]
+    ) -> Float[np.ndarray, "vertices 3"]:
+        skeleton = pose_skeleton(self.body.joints.at(self.betas), local_rotations.astype(np.float32))
+        return skeleton.skin(self.vertices, self.skin_weights)
+
 
 def dress(
     body: BodyModel, betas: Float[np.ndarray, " betas"], outfit: Outfit, rng: np.random.Generator
@@ -41,7 +48,18 @@ def dress(
     _put_on_clothes(fitting, outfit, rng)
     fall_m = rng.uniform(0.1, 0.3) if rng.random() < 0.35 else 0
     fitting.hair(hair, 0.03 * rng.random() ** 2, fall_m)
-    layers = fitting.layers()
+    return _joined(body, betas, outfit, fitting.layers())
+
+
+def mannequin(body: BodyModel, betas: Float[np.ndarray, " betas"], colour: Colour) -> DressedBody:
+    """A one-coloured figure in a close top and shorts, for showing a result."""
+    fitting = Fitting(body, betas, Material(colour), np.random.default_rng(0))
+    fitting.trousers(Material(0.45 * colour), 0.3, None)
+    fitting.top(Material(0.68 * colour), 0.2, Cut(ease_m=0.002, taper=0.5))
+    return _joined(body, betas, "tight", fitting.layers())
+
+
+def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Layer]) -> DressedBody:
     sizes = [len(layer.vertices) for layer in layers]
     starts = np.cumsum([0, *sizes[:-1]])
     faces = [layer.faces + start for layer, start in zip(layers, starts, strict=True)]

@@ -32,7 +32,7 @@ def rasterise(
     faces: Int[np.ndarray, "faces 3"],
     camera: Camera,
     width_height: tuple[int, int],
-    keep: Float[np.ndarray, " vertices"] | None = None,
+    keep: Float[np.ndarray, " vertices"],
 ) -> Fragments:
     """Draws both sides of each face, except where the interpolated `keep` is negative."""
     vertices = vertices_camera.astype(np.float64)
@@ -40,7 +40,7 @@ def rasterise(
     if not in_front.all():
         faces = faces[in_front[faces].all(axis=1)]
         vertices[~in_front, 2] = _NEAR_M
-    keep = np.ones(len(vertices)) if keep is None else keep.astype(np.float64)
+    keep = keep.astype(np.float64)
     faces = np.ascontiguousarray(faces, np.int32)
     screen = project(vertices, camera)
     face_ids, barycentrics = _z_buffer(screen, 1 / vertices[:, 2], keep, faces, *width_height)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.body.kinematics import pose_skeleton
 from raybody.geometry.boxes import bounding_box
 from raybody.geometry.camera import Camera, project
 from raybody.images import Pixels
@@ -39,34 +38,40 @@ def render_person(
     """Draws onto `background`, through a random lens from where the whole person is in view."""
     height, width = background.shape[:2]
     camera = Camera.for_image(width, height, max(width, height) * 0.8 * 3 ** rng.random())
-    skeleton = pose_skeleton(
-        person.body.joints.at(person.betas), local_rotations.astype(np.float32)
-    )
-    vertices = skeleton.skin(person.vertices, person.skin_weights)
+    vertices = person.posed(local_rotations)
     translation = _framing(vertices[::10], camera, rng)
-    vertices = vertices + translation
-    fragments = rasterise(vertices, person.faces, camera, (width, height), person.inside_hem_m)
+    fragments = draw(background, person, vertices + translation, camera, Light.random(rng))
+    mask = np.zeros((height, width), bool)
+    mask.flat[fragments.pixels] = True
 
+    keypoints_3d = person.body.posed_keypoints(person.betas, local_rotations) + translation
+    keypoints_2d = project(keypoints_3d, camera)
+    seen = fragments.interpolate(person.vertices)[_fragments_at(fragments, keypoints_2d, width)]
+    visible = np.linalg.norm(seen - person.body.keypoints.at(person.betas), axis=1) < _FLESH_M
+    return Render(
+        person, background, mask, camera, local_rotations, translation,
+        keypoints_3d, keypoints_2d, visible,
+    )  # fmt: skip
+
+
+def draw(
+    canvas: Pixels,
+    person: DressedBody,
+    vertices_camera: Float[np.ndarray, "vertices 3"],
+    camera: Camera,
+    light: Light,
+) -> Fragments:
+    size = canvas.shape[1], canvas.shape[0]
+    fragments = rasterise(vertices_camera, person.faces, camera, size, person.inside_hem_m)
     rest_points = fragments.interpolate(person.vertices)
     material_ids = person.material_ids[fragments.corners[:, 0]]
     albedo = np.empty_like(rest_points)
     for index, material in enumerate(person.materials):
         shown = material_ids == index
         albedo[shown] = material.albedo(rest_points[shown])
-    normals = fragments.interpolate(vertex_normals(vertices, person.faces))
-    background.reshape(-1, 3)[fragments.pixels] = Light.random(rng).shade(albedo, normals)
-    mask = np.zeros((height, width), bool)
-    mask.flat[fragments.pixels] = True
-
-    rest_keypoints = person.body.keypoints.at(person.betas)
-    keypoints_3d = skeleton.skin(rest_keypoints, person.body.keypoint_weights) + translation
-    keypoints_2d = project(keypoints_3d, camera)
-    seen = rest_points[_fragments_at(fragments, keypoints_2d, width)]
-    visible = np.linalg.norm(seen - rest_keypoints, axis=1) < _FLESH_M
-    return Render(
-        person, background, mask, camera, local_rotations, translation,
-        keypoints_3d, keypoints_2d, visible,
-    )  # fmt: skip
+    normals = fragments.interpolate(vertex_normals(vertices_camera, person.faces))
+    canvas.reshape(-1, 3)[fragments.pixels] = light.shade(albedo, normals)
+    return fragments
 
 
 def _framing(

@@ -6,7 +6,7 @@ from jaxtyping import UInt8
 from scipy.special import expit
 
 from raybody.detection.blazepose import Landmarks
-from raybody.geometry.crops import resample, transform
+from raybody.geometry.crops import box_mask, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES
 
 HEIGHT, WIDTH = 128, 96
@@ -29,10 +29,5 @@ def draw_silhouette(landmarks: Landmarks, width_height: tuple[int, int]) -> Silh
     for start, end in KEYPOINT_BONES:
         brightness = 255 * min(landmarks.confidence[start], landmarks.confidence[end])
         cv2.line(bones, sixteenths[start], sixteenths[end], (brightness,), 1, cv2.LINE_AA, shift=4)
-    photo_from_dot = np.diag([*width_height, 1.0]) @ [[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]
-    dot_from_input = np.linalg.inv(photo_from_dot) @ image_from_input
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    inside = cv2.warpAffine(
-        np.ones((1, 1), np.uint8), dot_from_input[:2], (WIDTH, HEIGHT), flags=flags
-    )
+    inside = box_mask(np.array([0, 0, *width_height]), image_from_input, (WIDTH, HEIGHT))
     return np.stack([(mask * inside).astype(np.uint8), np.where(inside, bones, _OUTSIDE_PHOTO)])

@@ -1,0 +1,52 @@
+"""`raybody label`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from raybody.cli import options
+from raybody.cli.output import printable, progress_bar, results
+from raybody.errors import RaybodyError
+
+
+def label(
+    src: Annotated[str, Argument(help="A folder or s3:// prefix of images, searched in depth.")],
+    out: Annotated[str, Argument(help="A folder or s3:// prefix for the Parquet table.")],
+    people: options.People = "all",
+    weights: options.Weights = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
+    ] = None,
+    previews: Annotated[int, Option(min=0, help="At most this many pictures of results.")] = 24,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write a table with one row per image. Run it again to resume, or to take in changes."""
+    from raybody.labelling.job import LabelConfig, label_folder
+    from raybody.labelling.shards import PREVIEWS
+
+    with progress_bar("images") as update:
+        summary = label_folder(
+            LabelConfig(src, out, people, weights, workers, previews, verbose), update
+        )
+    counts = summary.counts
+    results.print(
+        f"Labelled {summary.images - summary.already_labelled} images in {summary.seconds:.0f} s."
+    )
+    lines = {
+        "rows in the table": summary.images,
+        "from earlier runs": summary.already_labelled or None,
+        "ok": f"{counts['ok']} ({counts['people']} people)",
+        "no_person": counts["no_person"],
+        "error": counts["error"],
+        "other files, skipped": summary.other_files or None,
+        "table": summary.out,
+        "previews": None if (summary.out / PREVIEWS).is_empty() else summary.out / PREVIEWS,
+    }
+    for name, value in lines.items():
+        if value is not None:
+            results.print(printable(f"  {name:<22}{value}"))
+    if counts["unfetched"]:
+        raise RaybodyError(
+            f"{counts['unfetched']} images could not be fetched from S3, and their rows say why. "
+            "Run the same command again to retry them."
+        )

@@ -1,0 +1,122 @@
+"""Finds the people in a photo, each with 2D keypoints and a mask."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from raybody.detection.blazepose import CropProposer, LandmarkFinder, Landmarks
+from raybody.detection.detr import PersonDetector
+from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
+from raybody.geometry.crops import Crop, Pyramid
+from raybody.images import Pixels
+from raybody.runtime import Runtime
+
+_OUTWARDS = np.array([-1, -1, 1, 1])
+_SURE_QUALITY = 1.15
+_MASK_FIT_WEIGHT = 0.6
+_SAME_PERSON_DISTANCE = 0.06
+
+
+@dataclass(frozen=True)
+class Detection:
+    box: Box
+    score: float
+    landmarks: Landmarks
+
+
+class FrontEnd:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._propose = CropProposer(runtime)
+        self._find_landmarks = LandmarkFinder(runtime)
+
+    @cached_property
+    def person_detector(self) -> PersonDetector:
+        """Loaded on first use, since `main_person` seldom needs it."""
+        return PersonDetector(self._runtime)
+
+    def everyone(self, image: Pixels) -> list[Detection]:
+        """Largest first."""
+        photo = Pyramid(image)
+        people: list[Detection] = []
+        for box, score in zip(*self.person_detector(image), strict=True):
+            person = self._person_in(photo, box, score)
+            if not any(_is_same_person(person, other) for other in people):
+                people.append(person)
+        return sorted(people, key=lambda person: -area(person.box))
+
+    def main_person(self, image: Pixels) -> list[Detection]:
+        """The largest person that BlazePose's detector finds, or else the largest of DETR's."""
+        photo = Pyramid(image)
+        for crop in sorted(self._propose(photo, photo.bounds, 0.5), key=lambda crop: -crop.side):
+            first = self._find_landmarks(photo, crop)
+            if first.presence >= 0.5:
+                second = self._find_landmarks(photo, first.aligned_crop)
+                landmarks = _merged(
+                    [first, second], [first.confidence.mean(), second.confidence.mean()]
+                )
+                box = clipped(landmarks.mask_box, photo.bounds)
+                if area(box) > 0:
+                    return [Detection(box, landmarks.presence, landmarks)]
+        boxes, scores = self.person_detector(image)
+        largest = np.argsort(-area(boxes))[:1]
+        return [self._person_in(photo, boxes[index], scores[index]) for index in largest]
+
+    def _person_in(self, photo: Pyramid, box: Box, score: float) -> Detection:
+        """Tries crops until one is sure, and its mask fills the box and not a neighbour's."""
+        attempts, qualities = [], []
+        for landmarks in self._attempts(photo, box):
+            fit = intersection_over_union(clipped(landmarks.mask_box, photo.bounds), box)
+            attempts.append(landmarks)
+            qualities.append(landmarks.confidence.mean() + _MASK_FIT_WEIGHT * fit)
+            if len(attempts) > 1 and max(qualities) > _SURE_QUALITY:
+                break
+        return Detection(box, float(score), _merged(attempts, qualities))
+
+    def _attempts(self, photo: Pyramid, box: Box) -> Iterator[Landmarks]:
+        centre, radius = (box[:2] + box[2:]) / 2, np.max(box[2:] - box[:2]) / 2
+        # Greying out the surroundings keeps BlazePose off the neighbours. Where the photo cuts
+        # the person off, it expects that edge smeared outwards instead.
+        is_cut_off = _OUTWARDS * (box - photo.bounds) > -0.085 * radius
+        focus = box + _OUTWARDS * radius * np.where(is_cut_off, 9, 0.085)
+        region = np.concatenate([centre - 1.15 * radius, centre + 1.15 * radius])
+
+        def crops() -> Iterator[Crop]:
+            yield Crop(centre, centre - (0, radius))
+            yield from self._propose(photo, region, 0.3, focus)[:1]
+
+        aligned = []
+        for crop in crops():
+            first = self._find_landmarks(photo, crop, focus)
+            yield first
+            second = self._find_landmarks(photo, first.aligned_crop, focus)
+            yield second
+            aligned.append(second.aligned_crop)
+        for crop in aligned:
+            yield self._find_landmarks(photo, replace(crop, mirrored=True))
+
+
+def _merged(attempts: list[Landmarks], qualities: list[float]) -> Landmarks:
+    """The best attempt, with each keypoint moved to where the good attempts agree."""
+    best = attempts[np.argmax(qualities)]
+    points: Float[np.ndarray, "17 attempts 2"] = np.stack([a.keypoints for a in attempts], axis=1)
+    peaks = np.stack([a.confidence for a in attempts], axis=1)
+    votes = np.exp(np.subtract(qualities, max(qualities)) / 0.12) * (peaks + 1e-6)
+    gaps = np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
+    reach = 0.08 * np.sqrt(area(best.mask_box)) + 1
+    support = np.exp(-0.5 * (gaps / reach) ** 2) * votes[:, None]
+    shares = support[np.arange(len(points)), support.sum(axis=-1).argmax(axis=-1)]
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return replace(
+        best,
+        keypoints=np.einsum("ka,kac->kc", shares, points),
+        confidence=(shares * peaks).sum(axis=-1),
+    )
+
+
+def _is_same_person(first: Detection, second: Detection) -> bool:
+    gaps = np.linalg.norm(first.landmarks.keypoints - second.landmarks.keypoints, axis=1)
+    return bool(np.median(gaps) < _SAME_PERSON_DISTANCE * np.sqrt(area(first.box)))

@@ -99,7 +99,10 @@ def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
 def _start_or_join(verbose: bool) -> None:
     if not verbose:
         os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
-    options: dict[str, Any] = {"logging_level": "INFO" if verbose else "ERROR", "log_to_driver": verbose}
+    options: dict[str, Any] = {
+        "logging_level": "INFO" if verbose else "ERROR",
+        "log_to_driver": verbose,
+    }
     if address := _running_cluster():
         in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
         forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}

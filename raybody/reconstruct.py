@@ -111,7 +111,7 @@ class Reconstructor:
         method: Literal["learned"] = "learned",
         camera: Camera | None = None,
     ) -> Float[np.ndarray, "people 17 3"]:
-        """COCO keypoints (x, y, confidence; 0 is "not given") to metres, centred between the hips."""
+        """COCO keypoints (x, y, confidence; 0 is "not given") to metres from between the hips."""
         _check_choice("method", method, ("learned",))
         pixels, confidence = check_keypoints(keypoints)
         if not len(pixels):

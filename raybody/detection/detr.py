@@ -34,7 +34,7 @@ class PersonDetector:
         for index in sorted(np.flatnonzero(is_believed), key=lambda index: -scores[index]):
             most_overlap = 0.7 if scores[index] > _MIN_SCORES[0] else 0.45
             if not np.any(intersection_over_union(boxes[kept], boxes[index]) > most_overlap):
-                kept.append(index)
+                kept.append(int(index))
         return boxes[kept], scores[kept]
 
 

@@ -51,7 +51,9 @@ def _studio(person: DressedBody, vertices: np.ndarray, width: int, caption: str)
     placed = vertices - (vertices.min(axis=0) + vertices.max(axis=0)) / 2 + (0, 0, distance)
     extent_m = np.maximum(np.ptp(vertices[:, :2], axis=0), (1, 2))
     focal_px = 0.9 * distance * np.min((width, _HEIGHT) / extent_m)
-    canvas = _drawn_over(np.full((_HEIGHT, width, 3), _PAPER, np.uint8), [(person, placed)], focal_px)
+    canvas = _drawn_over(
+        np.full((_HEIGHT, width, 3), _PAPER, np.uint8), [(person, placed)], focal_px
+    )
     font = cv2.FONT_HERSHEY_SIMPLEX
     return cv2.putText(canvas, caption, (14, _HEIGHT - 14), font, 0.6, _INK, 1, cv2.LINE_AA)
 

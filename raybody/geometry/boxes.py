@@ -23,7 +23,7 @@ def bounding_box(points: Float[np.ndarray, "*batch points 2"]) -> Boxes:
 
 
 def contains(box: Box, points: Float[np.ndarray, "*batch 2"]) -> Bool[np.ndarray, "*batch"]:
-    return ((points >= box[:2]) & (points <= box[2:])).all(axis=-1)
+    return np.logical_and.reduce((points >= box[:2]) & (points <= box[2:]), axis=-1)
 
 
 def clipped(box: Box, bounds: Box) -> Box:

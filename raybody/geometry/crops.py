@@ -81,13 +81,12 @@ class Pyramid:
     ) -> np.ndarray:
         """Everything outside the box `focus` turns grey."""
         shrink = np.linalg.norm(image_from_crop[:2, 0])
-        level = int(np.log2(max(shrink, 1.0)))
+        level = int(np.log2(max(float(shrink), 1.0)))
         while len(self._levels) <= level:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
         level_from_crop = np.diag([0.5**level, 0.5**level, 1]) @ image_from_crop
         pixels = resample(self._levels[level], level_from_crop, (size, size), border)
         if focus is None:
             return pixels
-        inside = box_mask(focus, image_from_crop, (size, size)).astype(np.float32)
-        inside = cv2.blur(inside, (7, 7))
+        inside = cv2.blur(box_mask(focus, image_from_crop, (size, size)).astype(np.float32), (7, 7))
         return cv2.blendLinear(pixels, np.full_like(pixels, 128), inside, 1 - inside)

@@ -22,7 +22,7 @@ def sample_poses(
     kind = rng.random(count)
     posed = np.flatnonzero(kind < standing + seated)
     everyday = _everyday_poses(rng, is_seated=kind[posed] < seated)
-    keeps_mocap_arms = np.ix_(rng.random(len(posed)) < 0.35, _ARMS)
+    keeps_mocap_arms = np.flatnonzero(rng.random(len(posed)) < 0.35)[:, None], _ARMS
     everyday[keeps_mocap_arms] = poses[posed][keeps_mocap_arms]
     poses[posed] = everyday
 

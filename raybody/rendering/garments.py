@@ -70,9 +70,10 @@ class Fitting:
     def trousers(self, material: Material, length: float, cut: Cut | None) -> None:
         y, hem = self._skin[:, _Y], self._leg_level(length)
         moved = self._raised(0.004)
-        for side in (self._left, ~self._left) if cut else ():
-            leg = side * _ramp(y, self._hip_y + 0.03, self._hip_y - 0.12) * (y > hem - 0.05)
-            self._drape(moved, leg, _Y, (self._hip_y, hem), cut)
+        if cut:
+            legs = _ramp(y, self._hip_y + 0.03, self._hip_y - 0.12) * (y > hem - 0.05)
+            for side in (self._left, ~self._left):
+                self._drape(moved, side * legs, _Y, (self._hip_y, hem), cut)
         self._wrap(moved, np.minimum(self._waist_y - y, y - hem), material)
 
     def top(self, material: Material, sleeves: float, cut: Cut | None) -> None:

@@ -35,7 +35,9 @@ class DressedBody:
     def posed(
         self, local_rotations: Float[np.ndarray, "24 3 3"]
     ) -> Float[np.ndarray, "vertices 3"]:
-        skeleton = pose_skeleton(self.body.joints.at(self.betas), local_rotations.astype(np.float32))
+        skeleton = pose_skeleton(
+            self.body.joints.at(self.betas), local_rotations.astype(np.float32)
+        )
         return skeleton.skin(self.vertices, self.skin_weights)
 
 

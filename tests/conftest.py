@@ -1,0 +1,163 @@
+import json
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from raybody import Reconstructor, storage
+from raybody.body.model import open_body
+from raybody.detection.pretrained import cache_folder
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+# Tests never reach the developer's own cluster or buckets.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    RAY_ADDRESS="local",
+    RAYBODY_CACHE=str(cache_folder()),
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}",
+)
+
+
+@pytest.fixture(scope="session")
+def body():
+    return open_body()
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Reconstructor()
+
+
+@pytest.fixture(scope="session")
+def photos():
+    return ROOT / "examples/photos"
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a command from the checkout, and checks its exit status."""
+
+    def run_command(*command, status=0, env=None):
+        result = subprocess.run(
+            [str(word) for word in command],
+            cwd=ROOT,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert "Traceback" not in result.stdout + result.stderr, result.stdout + result.stderr
+        return result
+
+    return run_command
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
+
+
+@contextmanager
+def serving(command, port, **options):
+    """Starts a server in a process group of its own, and ends that group afterwards."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            command, stdout=log, stderr=log, start_new_session=True, **options
+        )
+        try:
+            deadline = time.monotonic() + 90
+            while True:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                log.seek(0)
+                assert process.poll() is None and time.monotonic() < deadline, log.read().decode()
+                time.sleep(0.2)
+            yield
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """SeaweedFS where `weed` is installed, and otherwise moto's server."""
+    ports = free_ports(8)
+    command = ["moto_server", "--host=127.0.0.1", f"--port={ports[0]}"]
+    folder = tmp_path_factory.mktemp("s3")
+    if shutil.which("weed"):
+        keys = [{"accessKey": "test", "secretKey": "test"}]
+        identity = {"name": "test", "credentials": keys, "actions": ["Admin"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        flags = [
+            f"-{p}.port{k}" for p in ("s3", "master", "volume", "filer") for k in ("", ".grpc")
+        ]
+        command = [
+            *("weed", "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json"),
+            *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+            *("-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=500"),
+            *(f"{flag}={port}" for flag, port in zip(flags, ports, strict=True)),
+        ]
+    with serving(command, ports[0], cwd=folder):
+        os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{ports[0]}"
+        storage.s3_client.cache_clear()
+        yield
+
+
+@pytest.fixture
+def bucket(s3_server):
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    storage.s3_client().create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+@pytest.fixture(scope="module")
+def ray_head():
+    """A two-CPU head node, as `ray start --head` gives. Yields the environment to reach it."""
+    gcs, dashboard, agent, client = free_ports(4)
+    # Not tmp_path: the paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's cloud probe
+        env = {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_ADDRESS": "",
+        }
+        command = [
+            *("ray", "start", "--head", "--block", "--num-cpus=2", "--disable-usage-stats"),
+            *(f"--port={gcs}", f"--dashboard-port={dashboard}"),
+            *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={client}"),
+        ]
+        with serving(command, agent, env=os.environ | env):
+            yield env | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}"}

@@ -1,0 +1,54 @@
+import sys
+
+import numpy as np
+import pytest
+
+from raybody.detection.detr import PersonDetector
+from raybody.detection.front_end import FrontEnd
+from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
+from raybody.evaluation.keypoints import score_keypoints
+from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.crops import Crop, Pyramid
+from raybody.images import load_image
+from raybody.runtime import Runtime
+
+
+def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
+    (scores,) = score_keypoints(model, photos.parent / "annotations.json", None).values()
+    assert scores["model"]["found"] == 1
+    assert scores["model"]["pck"] > 0.7 > scores["average pose in the same boxes"]["pck"]
+
+
+@pytest.mark.parametrize(("network", "size"), [(POSE_DETECTOR, 224), (POSE_LANDMARKS, 256)])
+def test_the_gpu_s_code_agrees_with_the_cpu_runtime(photos, network, size):
+    affine = Crop(np.array([400.0, 210]), np.array([380.0, 30])).image_from_crop(size)
+    crop = Pyramid(load_image(photos / "skier.jpg")).sample(affine, size, border=0)
+    batched = network.load(Runtime("torch-cpu"))(np.stack([np.zeros_like(crop), crop]))
+    for ours, reference in zip(network.load(Runtime())(crop[None]), batched, strict=True):
+        assert np.allclose(ours[0], reference[1], atol=0.02, rtol=1e-3)
+
+
+def test_int8_detr_finds_the_boxes_of_the_float_network(photos):
+    photo = load_image(photos / "dinner.jpg")
+    int8, full = (PersonDetector(Runtime(device))(photo)[0] for device in ("cpu", "torch-cpu"))
+    assert len(int8) == len(full) == 4
+    assert intersection_over_union(int8[:, None], full).max(axis=1).min() > 0.9
+
+
+def test_main_person_needs_detr_only_when_blazepose_finds_nobody(photos):
+    front_end, skier = FrontEnd(Runtime()), load_image(photos / "skier.jpg")
+    assert len(front_end.main_person(skier)) == 1
+    assert "person_detector" not in vars(front_end)
+    distant = np.pad(skier, ((900, 0), (1400, 0), (0, 0)), constant_values=235)
+    (found,) = front_end.main_person(distant)
+    assert "person_detector" in vars(front_end)
+    assert intersection_over_union(found.box, np.array([1680, 944, 1899, 1291])) > 0.7
+
+
+def test_cpu_inference_loads_no_torch_ray_or_telemetry(run, photos):
+    script = (
+        "import sys, raybody\n"
+        f"assert raybody.Reconstructor().predict({str(photos / 'skier.jpg')!r})\n"
+        "print([name for name in ('torch', 'ray', 'openvino_telemetry') if name in sys.modules])"
+    )
+    assert run(sys.executable, "-c", script).stdout.strip() == "[]"

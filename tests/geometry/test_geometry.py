@@ -1,0 +1,69 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raybody.geometry import rotations as r
+from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.camera import Camera, project, unproject
+from raybody.geometry.crops import Crop, Pyramid, box_mask, transform
+
+rngs = st.integers(0, 10**6).map(np.random.default_rng)
+
+
+@given(rngs)
+def test_axis_angle_survives_a_round_trip(rng):
+    axis_angle = r.unit(rng.normal(size=(2, 5, 3))) * rng.uniform(0, 3.1, (2, 5, 1))
+    assert np.allclose(r.axis_angle_from_matrix(r.matrix_from_axis_angle(axis_angle)), axis_angle)
+
+
+@given(rngs)
+def test_any_six_numbers_give_the_same_rotation_in_numpy_and_torch(rng):
+    columns = rng.normal(size=(4, 6))
+    matrix = r.matrix_from_6d(columns)
+    assert np.allclose(matrix @ matrix.mT, np.eye(3))
+    assert np.allclose(np.linalg.det(matrix), 1)
+    assert np.allclose(r.matrix_from_6d(torch.tensor(columns)).numpy(), matrix)
+
+
+@given(rngs)
+def test_rotation_between_turns_one_direction_onto_the_other(rng):
+    source, target = rng.normal(size=(2, 6, 3))
+    target[0] = source[0]
+    assert np.allclose(r.rotate(r.rotation_between(source, target), r.unit(source)), r.unit(target))
+
+
+@given(rngs)
+def test_unprojected_pixels_project_back(rng):
+    camera, pixels = Camera.for_image(640, 480), rng.uniform(0, 640, (9, 2))
+    assert np.allclose(
+        project(unproject(pixels, camera) * rng.uniform(1, 9, (9, 1)), camera), pixels
+    )
+
+
+@given(rngs, st.booleans())
+def test_a_crop_has_its_centre_in_the_middle_and_its_top_above(rng, mirrored):
+    crop = Crop(*rng.uniform(0, 500, (2, 2)), mirrored)
+    affine = crop.image_from_crop(100)
+    assert np.allclose(transform(affine, np.array([[50, 50], [50, 10]])), [crop.centre, crop.top])
+    assert (np.linalg.det(affine) < 0) == mirrored
+
+
+def test_a_crop_from_a_large_photo_shows_things_where_they_are():
+    image = np.zeros((2000, 2000, 3), np.uint8)
+    image[680:721, 1180:1221] = 255
+    affine = Crop(np.array([1000.0, 1000]), np.array([1300.0, 400])).image_from_crop(128)
+    heat = Pyramid(image).sample(affine, 128, border=0)[..., 0]
+    rows, columns = np.indices(heat.shape)
+    centroid = np.array([np.average(axis, weights=heat) for axis in (columns, rows)])
+    assert np.allclose(transform(affine, centroid), (1200, 700), atol=2)
+
+
+def test_box_mask_covers_the_box():
+    mask = box_mask(np.array([9.6, 19.6, 29.6, 24.6]), np.eye(3), (50, 40))
+    assert mask[20:25, 10:30].all() and mask.sum() == 100
+
+
+def test_intersection_over_union():
+    others = np.array([[0, 0, 2, 2], [1, 0, 3, 2], [5, 5, 6, 6], [1, 1, 1, 1]])
+    assert np.allclose(intersection_over_union(others, others[0]), [1, 1 / 3, 0, 0])

@@ -1,0 +1,123 @@
+import os
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raybody.images import encode_image, load_image
+from raybody.labelling.shards import plan_shards
+from raybody.person import Person
+from raybody.storage import FileInfo, open_folder
+
+STATUSES = {
+    "_DSC [1] #é.JPG": "ok",
+    "deep/no extension": "ok",
+    "blank.png": "no_person",
+    "cut.jpg": "error",
+    "empty.jpg": "error",
+}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory, photos):
+    path = tmp_path_factory.mktemp("photos")
+    skier = (photos / "skier.jpg").read_bytes()
+    blank = encode_image(np.zeros((50, 80, 3), np.uint8), "PNG")
+    contents = [skier, (photos / "dinner.jpg").read_bytes(), blank, skier[:20_000], b""]
+    others = {"notes.txt": b"not an image", "._blank.png": b"\0\5\26\7"}
+    for name, data in (dict(zip(STATUSES, contents, strict=True)) | others).items():
+        open_folder(path).write(name, data)
+    return path
+
+
+@pytest.fixture(scope="module")
+def labelled(run, source, tmp_path_factory):
+    out = tmp_path_factory.mktemp("labels")
+    return out, run("raybody", "label", source, out)
+
+
+def rows_by_path(table):
+    rows = {row["path"]: row for row in table.to_pylist()}
+    assert len(rows) == len(table)
+    return rows
+
+
+def test_each_image_gets_one_row_with_the_python_api_s_people(labelled, source, model):
+    rows = rows_by_path(pq.read_table(labelled[0]))
+    assert {path: row["status"] for path, row in rows.items()} == STATUSES
+    assert "cut short" in rows["cut.jpg"]["error"] and rows["cut.jpg"]["people"] == []
+    row = rows["deep/no extension"]
+    assert (row["width"], row["height"], row["model_id"]) == (640, 480, model.model_id)
+    for stored, direct in zip(row["people"], model.predict(source / row["path"]), strict=True):
+        assert np.allclose(Person(**stored).keypoints_3d, direct.keypoints_3d, atol=0.02)
+
+
+def test_it_shows_progress_a_summary_and_previews(labelled):
+    out, result = labelled
+    assert all(line.startswith("images ") for line in result.stderr.splitlines())
+    assert "5/5" in result.stderr and "2 (5 people)" in result.stdout
+    previews = [load_image(path) for path in (out / "_previews").iterdir()]
+    assert len(previews) == 2 and all(preview[:, -500:].std() > 10 for preview in previews)
+
+
+def test_s3_gives_the_same_table(run, labelled, source, bucket):
+    remote = open_folder(f"{bucket}/in")
+    for file in open_folder(source).files():
+        remote.write(file.name, (source / file.name).read_bytes())
+    run("raybody", "label", remote, f"{bucket}/in/labels")
+    out = remote / "labels"
+    parts = [pa.BufferReader(out.read(f.name)) for f in out.files() if not f.name.startswith("_")]
+    table = pa.concat_tables(map(pq.read_table, parts))
+    assert rows_by_path(table) == rows_by_path(pq.read_table(labelled[0]))
+    assert "Labelled 0 images" in run("raybody", "label", remote, out).stdout
+
+
+def test_a_rerun_takes_in_changes(run, photos, tmp_path):
+    source = shutil.copytree(photos, tmp_path / "photos")
+    (source / "link.jpg").symlink_to(tmp_path / "later.jpg")
+    command = ("raybody", "label", source, source / "out", "--people=one")
+    run(*command)
+    assert rows_by_path(pq.read_table(source / "out"))["link.jpg"]["status"] == "error"
+    (source / "skier.jpg").rename(tmp_path / "later.jpg")
+    (source / "baker.jpg").rename(source / os.fsdecode(b"caf\xe9.jpg"))
+    run(*command)
+    rows = rows_by_path(pq.read_table(source / "out"))
+    assert set(rows) == {"link.jpg", "caf\\xe9.jpg", "dinner.jpg", "street.jpg"}
+    assert all(len(row["people"]) == 1 for row in rows.values())
+    assert not list(source.glob("out/_previews/skier*"))
+
+
+def test_each_refusal_is_one_line_and_loses_nothing(run, labelled, source, photos, tmp_path):
+    out, new = labelled[0], tmp_path / "new"
+    before = sorted(open_folder(out).files())
+    (text := tmp_path / "text").mkdir()
+    (text / "a.txt").write_text("hello")
+    (empty := tmp_path / "empty").mkdir()
+    for arguments, cause in [
+        ((tmp_path / "missing", new), "does not exist"),
+        ((empty, new), "no files"),
+        ((text, new), "no images"),
+        ((source, new, "--weights", empty), "No usable weights"),
+        ((source, text), "not raybody's labels"),
+        ((source, out, "--people=one"), "people all"),
+        ((photos, out), "holds labels with source"),
+    ]:
+        (line,) = run("raybody", "label", *arguments, status=1).stderr.splitlines()
+        assert cause in line
+    assert sorted(open_folder(out).files()) == before and not new.exists()
+
+
+@given(st.sets(st.text("abc/", min_size=1), min_size=1), st.integers(1, 9))
+def test_shards_hold_each_file_once(names, size):
+    files = [FileInfo(name, 1, "") for name in sorted(names)]
+    assert [file for shard in plan_shards(files, size) for file in shard.files] == files
+
+
+def test_one_new_file_leaves_most_shards_alone():
+    files = [FileInfo(f"{number:04}.jpg", 1, "") for number in range(1000)]
+    before, after = ({s.part for s in plan_shards(chosen, 8)} for chosen in (files[1:], files))
+    assert len(after - before) <= 2 and len(after) > 100

@@ -1,0 +1,72 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from raybody.datasets.renders import RenderConfig, render_people, seeded
+from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
+from raybody.geometry.rotations import matrix_from_euler
+from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
+from raybody.rendering.outfits import OUTFITS, dress
+from raybody.rendering.rasteriser import rasterise
+from raybody.rendering.scene import render_person
+
+CAMERA = Camera.for_image(40, 40, 40)
+
+
+def t_posed(body, outfit, yaw=0):
+    person = dress(body, np.zeros(10), outfit, np.random.default_rng(1))
+    pose = np.tile(np.eye(3), (24, 1, 1))
+    pose[0] = R_CAMERA_FRONTAL @ matrix_from_euler("y", [yaw])
+    return render_person(person, pose, np.zeros((300, 300, 3), np.uint8), np.random.default_rng(2))
+
+
+def test_each_pixel_shows_the_nearest_point_on_its_ray():
+    slanted = np.array([[-1, -1, 2], [1, -1, 4], [0, 1, 3]], float)
+    vertices, faces = np.vstack([slanted, 2 * slanted]), np.array([[3, 4, 5], [0, 1, 2], [5, 4, 3]])
+    fragments = rasterise(vertices, faces, CAMERA, (40, 40), np.ones(6))
+    assert len(fragments.pixels) > 200 and np.mean(fragments.corners < 3) > 0.98
+    pixels = np.stack([fragments.pixels % 40, fragments.pixels // 40], axis=1)
+    assert np.allclose(project(fragments.interpolate(vertices), CAMERA), pixels, atol=1e-3)
+
+
+def test_faces_behind_the_camera_and_beyond_a_hem_are_left_out():
+    vertices, faces = np.array([[-1, -1, 3], [1, -1, 3], [0, 1, 3]], float), np.array([[0, 1, 2]])
+    assert not len(rasterise(-vertices, faces, CAMERA, (40, 40), np.ones(3)).pixels)
+    right_half = rasterise(vertices, faces, CAMERA, (40, 40), vertices[:, 0])
+    assert (right_half.pixels % 40).min() in (20, 21)
+
+
+@pytest.mark.parametrize("outfit", OUTFITS)
+def test_everyone_s_torso_and_hips_are_covered(body, outfit):
+    for seed in range(5):
+        person = dress(body, body.population_betas[seed * 199], outfit, np.random.default_rng(seed))
+        x, y, _ = person.vertices[person.material_ids == 0].T
+        joints = body.joints.at(person.betas)
+        assert not ((abs(x) < 0.15) & (y > joints[1, 1] - 0.05) & (y < joints[16, 1] - 0.15)).any()
+
+
+def test_loose_clothes_widen_the_silhouette(body):
+    def share_of_box(outfit):
+        render = t_posed(body, outfit)
+        return render.mask.sum() / np.ptp(render.keypoints_2d, axis=0).prod()
+
+    assert share_of_box("loose") > 1.1 * share_of_box("tight")
+
+
+def test_visibility_follows_the_view(body):
+    front, back, side = (t_posed(body, "regular", yaw) for yaw in (0, 180, 90))
+    assert front.visible[LIMB_KEYPOINTS].all() and front.visible[KEYPOINT["nose"]]
+    assert not back.visible[KEYPOINT["nose"]]
+    assert side.visible[KEYPOINT["right_knee"]] and not side.visible[KEYPOINT["left_elbow"]]
+
+
+def test_renders_are_seeded_and_their_keypoints_lie_on_the_mask(body):
+    def first(split):
+        return list(islice(render_people(body, RenderConfig(split, 256), seeded(split, 0)), 12))
+
+    renders, again, training = first("test"), first("test"), first("train")
+    assert all(np.array_equal(a.image, b.image) for a, b in zip(renders, again, strict=True))
+    assert not np.allclose(renders[0].person.betas, training[0].person.betas)
+    hits = [r.mask[tuple(np.round(r.keypoints_2d[5:, ::-1]).astype(int).T)] for r in renders]
+    assert np.mean(hits) > 0.98

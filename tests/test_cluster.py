@@ -1,0 +1,39 @@
+import sys
+
+import pytest
+
+from raybody.cluster import Cluster
+
+
+@pytest.mark.parametrize("cpus", [1, 2, 3, 16])
+@pytest.mark.parametrize("workers", [1, 2, 3, 8])
+def test_training_always_leaves_room_for_its_data(cpus, workers):
+    budget = Cluster(cpus, gpus=0, nodes=1).training_budget(workers)
+    assert budget.cpus_per_worker > 0
+    assert workers * budget.cpus_per_worker + budget.cpus_per_data_task <= cpus
+
+
+def test_training_takes_every_gpu_by_default():
+    budget = Cluster(32, gpus=4, nodes=1).training_budget(None)
+    assert budget.use_gpu and budget.workers == 4
+
+
+def test_a_private_ray_ignores_a_dead_head_and_keeps_to_itself(run, tmp_path_factory):
+    home = tmp_path_factory.mktemp("h")
+    (home / "ray").mkdir()
+    (home / "ray/ray_current_cluster").write_text("127.0.0.1:1")
+    script = (
+        "import os, ray, psutil\n"
+        "from raybody import cluster\n"
+        f"os.environ['RAY_TMPDIR'] = {str(home)!r}\n"
+        "assert cluster._running_cluster() is None\n"
+        "del os.environ['RAY_TMPDIR']\n"
+        "os.environ['RAY_ADDRESS'] = 'local'\n"
+        "with cluster.connect():\n"
+        "    commands = [' '.join(p.cmdline()) for p in psutil.Process().children()]\n"
+        "    assert not any('dashboard.py' in command for command in commands)\n"
+        "    print(ray.nodes()[0]['NodeManagerAddress'])\n"
+    )
+    result = run(sys.executable, "-c", script, env={"HOME": str(home), "RAY_ADDRESS": ""})
+    assert result.stdout.strip() == "127.0.0.1"
+    assert [path.name for path in home.iterdir()] == ["ray"]

@@ -1,0 +1,62 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from raybody import images
+from raybody.errors import ImageError
+from raybody.images import has_image_signature, load_image
+
+PIXELS = np.kron(np.arange(18).reshape(2, 3, 3) * 14, np.ones((32, 32, 1))).astype(np.uint8)
+
+
+def saved(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def is_close(data, expected=PIXELS):
+    return np.abs(load_image(data).astype(int) - expected).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF"])
+def test_each_format_is_recognised_and_read_unless_it_is_cut_short(kind):
+    data = saved(Image.fromarray(PIXELS), kind)
+    assert has_image_signature(data[: images.SIGNATURE_BYTES]) and is_close(data)
+    with pytest.raises(ImageError):
+        load_image(data[: len(data) * 3 // 4])
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
+def test_photos_come_out_upright(kind, orientation, turns):
+    (exif := Image.Exif())[0x0112] = orientation
+    assert is_close(saved(Image.fromarray(np.rot90(PIXELS, turns)), kind, exif=exif))
+
+
+def test_other_colour_modes():
+    assert is_close(saved(Image.fromarray(PIXELS).convert("CMYK"), "JPEG"))
+    grey = PIXELS[..., 0]
+    assert is_close(saved(Image.fromarray(grey.astype(np.uint16) * 257), "PNG"), grey[..., None])
+    assert is_close(saved(Image.new("RGBA", (4, 4), (9, 9, 9, 0)), "PNG"), 255)
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (b"", "empty"),
+        (b"BMW notes", "not a readable|damaged"),
+        ("missing.jpg", "No such file"),
+        (np.zeros((4, 4, 3)), "uint8"),
+        (None, "Give a path"),
+    ],
+)
+def test_bad_input_names_its_cause(image, message):
+    with pytest.raises(ImageError, match=message):
+        load_image(image)
+
+
+def test_too_many_pixels_are_refused():
+    with pytest.raises(ImageError, match="250 megapixels"):
+        load_image(b"P5 17000 17000 255\n")

@@ -1,0 +1,48 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from raybody import Reconstructor, assets
+from raybody.errors import WeightsError
+from raybody.runtime import Runtime
+from raybody.weights import Weights
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(assets.WEIGHTS, tmp_path / "weights")
+
+
+@pytest.mark.parametrize("role", ["shape", "pose"])
+def test_the_shipped_onnx_files_match_their_safetensors(role):
+    weights = Weights.open()
+    example = weights.module(role).example_input()
+    batch = np.random.default_rng(0).uniform(0, 2, (3, *example.shape[1:])).astype(example.dtype)
+    outputs = [weights.load(role, Runtime(device))(batch) for device in ("cpu", "torch-cpu")]
+    assert all(np.allclose(a, b, atol=1e-3) for a, b in zip(*outputs, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "newer raybody"),
+        ({"body_model": "smpl-neutral"}, "trained for the body model smpl-neutral"),
+        ({"networks": 3}, "damaged"),
+    ],
+)
+def test_a_card_that_does_not_fit_is_refused(folder, change, message):
+    card = folder / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | change))
+    with pytest.raises(WeightsError, match=message):
+        Reconstructor(weights=folder)
+
+
+def test_damaged_and_missing_files_are_refused(folder):
+    (folder / "shape.onnx").write_bytes(b"cut")
+    with pytest.raises(WeightsError, match=r"shape\.onnx .* does not match"):
+        Weights.open(folder)
+    (folder / "pose.onnx").unlink()
+    with pytest.raises(WeightsError, match=r"No usable weights.*pose\.onnx"):
+        Weights.open(folder)

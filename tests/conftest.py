@@ -17,7 +17,7 @@ from hypothesis import settings
 
 from raybody import Reconstructor, storage
 from raybody.body.model import open_body
-from raybody.detection.pretrained import cache_folder
+from raybody.downloads import cache_folder
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -59,7 +59,8 @@ def predict(
 
 def download() -> None:
     """Fetch and convert DETR and BlazePose ahead of time. RAYBODY_CACHE names their folder."""
-    from raybody.detection.pretrained import cache_folder, download_all
+    from raybody.detection.pretrained import download_all
+    from raybody.downloads import cache_folder
 
     download_all()
     results.print(f"The models are ready in {cache_folder()}")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock
 
 from raybody import assets
+from raybody.downloads import OFFLINE_FIX, cache_folder, cached, hub_checkpoint
 from raybody.errors import WeightsError
 from raybody.runtime import Network, Runtime, export_onnx
-from raybody.storage import LocalFolder
 
 if TYPE_CHECKING:
     import torch
@@ -34,10 +32,6 @@ _MEDIAPIPE_WHEEL = (
     "--only-binary=:all:", "--no-deps",
 )  # fmt: skip
 _MEDIAPIPE_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
-_OFFLINE_FIX = (
-    "Check the network and run `raybody download`, or set RAYBODY_CACHE to a copy of the folder "
-    "that it filled on another machine."
-)
 
 
 @dataclass(frozen=True)
@@ -48,9 +42,7 @@ class Pretrained:
 
     def onnx_path(self) -> Path:
         name = f"{self.name}-v{_CONVERSION_VERSION}.onnx"
-        if not (cache_folder() / name).exists():
-            print(f"Preparing {self.name} in {cache_folder()}, once.", file=sys.stderr)
-        return _cached(name, lambda: self.export(self.module()))
+        return cached(name, lambda: self.export(self.module()))
 
     def load(self, runtime: Runtime) -> Network:
         try:
@@ -62,31 +54,9 @@ class Pretrained:
             ) from error
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "raybody")
-    return Path(os.environ.get("RAYBODY_CACHE") or default).expanduser().resolve()
-
-
 def download_all() -> None:
     for network in (POSE_DETECTOR, POSE_LANDMARKS, DETR):
         network.onnx_path()
-
-
-def _cached(name: str, make: Callable[[], bytes]) -> Path:
-    path = cache_folder() / name
-    if path.exists():
-        return path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):
-            if not path.exists():
-                LocalFolder(path.parent).write(name, make())
-    except OSError as error:
-        raise WeightsError(
-            f"Cannot store models in {path.parent}: {error.strerror}. "
-            "Set RAYBODY_CACHE to a folder that you can write to."
-        ) from error
-    return path
 
 
 def _fetch_mediapipe_wheel() -> bytes:
@@ -94,31 +64,16 @@ def _fetch_mediapipe_wheel() -> bytes:
         command = [sys.executable, "-m", "pip", "download", "--retries=2", "--dest", folder]
         result = subprocess.run([*command, *_MEDIAPIPE_WHEEL], capture_output=True, text=True)
         if result.returncode:
-            raise WeightsError(f"pip could not download BlazePose (mediapipe). {_OFFLINE_FIX}")
+            raise WeightsError(f"pip could not download BlazePose (mediapipe). {OFFLINE_FIX}")
         wheel = next(Path(folder).glob("*.whl")).read_bytes()
     if hashlib.sha256(wheel).hexdigest() != _MEDIAPIPE_SHA256:
         raise WeightsError("The mediapipe wheel from pip is not Google's. Check pip's index.")
     return wheel
 
 
-def _fetch_detr() -> bytes:
-    from huggingface_hub import hf_hub_download
-
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            path = hf_hub_download(
-                _DETR_REPOSITORY, "model.safetensors", revision=_DETR_REVISION, cache_dir=folder
-            )
-        except Exception as error:  # the hub client passes on its HTTP library's errors too
-            raise WeightsError(
-                f"Could not download {_DETR_REPOSITORY} from huggingface.co. {_OFFLINE_FIX}"
-            ) from error
-        return Path(path).read_bytes()
-
-
 def _blazepose(name: str, member: str, size: int, input_range: tuple[float, float]) -> Pretrained:
     def module() -> "torch.nn.Module":
-        wheel = _cached("mediapipe-0.10.21.zip", _fetch_mediapipe_wheel)
+        wheel = cached("mediapipe-0.10.21.zip", _fetch_mediapipe_wheel)
         from raybody.detection.tflite_graph import TfliteGraph
 
         return TfliteGraph(zipfile.Path(wheel, member).read_bytes(), input_range)
@@ -128,7 +83,7 @@ def _blazepose(name: str, member: str, size: int, input_range: tuple[float, floa
 
 
 def _detr_module() -> "torch.nn.Module":
-    checkpoint = _cached(f"detr-{_DETR_REVISION[:8]}.safetensors", _fetch_detr)
+    checkpoint = hub_checkpoint(_DETR_REPOSITORY, _DETR_REVISION)
     from raybody.detection.detr_network import Detr
 
     return Detr(checkpoint)

@@ -1,0 +1,59 @@
+"""The cache of pretrained models. Each file is made once, under a lock."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from raybody.errors import WeightsError
+from raybody.storage import LocalFolder
+
+OFFLINE_FIX = (
+    "Check the network and run `raybody download`, or set RAYBODY_CACHE to a copy of the folder "
+    "that it filled on another machine."
+)
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "raybody")
+    return Path(os.environ.get("RAYBODY_CACHE") or default).expanduser().resolve()
+
+
+def cached(name: str, make: Callable[[], bytes]) -> Path:
+    path = cache_folder() / name
+    if path.exists():
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                contents = make()
+                LocalFolder(path.parent).write(name, contents)
+                print(f"Cached {path} ({len(contents) >> 20} MB)", file=sys.stderr)
+    except OSError as error:
+        raise WeightsError(
+            f"Cannot store models in {path.parent}: {error.strerror}. "
+            "Set RAYBODY_CACHE to a folder that you can write to."
+        ) from error
+    return path
+
+
+def hub_checkpoint(repository: str, revision: str) -> Path:
+    def fetch() -> bytes:
+        from huggingface_hub import hf_hub_download
+
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                path = hf_hub_download(
+                    repository, "model.safetensors", revision=revision, cache_dir=folder
+                )
+            except Exception as error:  # the hub client passes on its HTTP library's errors too
+                raise WeightsError(
+                    f"Could not download {repository} from huggingface.co. {OFFLINE_FIX}"
+                ) from error
+            return Path(path).read_bytes()
+
+    return cached(f"{repository.rpartition('/')[2]}-{revision[:8]}.safetensors", fetch)

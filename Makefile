@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: setup demo test lint
 
 setup: .venv/installed
-	$(BIN)/raybody download
+	$(BIN)/raybody download --resnet50
 
 demo: setup
 	rm -rf demo

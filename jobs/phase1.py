@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Train the shape network: ray job submit --working-dir . -- python jobs/phase1.py"""
 
 from raybody.cli.main import main

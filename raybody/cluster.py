@@ -5,21 +5,25 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 from unittest import mock
 
 import ray
 import ray.data
-from ray._private import node, ray_constants, services
+from ray._private import node, ray_constants, services, state
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raybody.errors import RaybodyError
 from raybody.storage import Folder, LocalFolder
+
+Device = Literal["auto", "cpu", "cuda"]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _PRIVATE_RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -43,13 +47,24 @@ class Cluster:
     cpus: float
     gpus: int
     nodes: int
+    can_grow: bool = False  # whether an autoscaler adds nodes on demand
 
-    def training_budget(self, workers: int | None) -> TrainingBudget:
+    def uses_gpus(self, device: Device) -> bool:
+        if device == "cuda" and not (self.gpus or self.can_grow):
+            raise RaybodyError("--device is cuda, but Ray has no GPU. Use --device cpu.")
+        return device == "cuda" or (device == "auto" and self.gpus > 0)
+
+    def training_budget(self, workers: int | None, device: Device = "auto") -> TrainingBudget:
         """Workers never take more than half the CPUs, or the tasks that feed them could not run."""
-        workers = workers or self.gpus or 1
+        use_gpu = self.uses_gpus(device)
+        workers = workers or (use_gpu and self.gpus) or 1
+        if self.can_grow:
+            return TrainingBudget(workers, use_gpu, 2.0, 1.0)
+        if use_gpu and workers > self.gpus:
+            raise RaybodyError(f"--workers is {workers}, but Ray has {self.gpus} GPUs.")
         share = self.cpus / 2 / workers
-        cpus = float(min(int(share), 2 if self.gpus else 4)) or int(share * 100) / 100
-        return TrainingBudget(workers, self.gpus > 0, cpus, min(1.0, self.cpus / 4))
+        cpus = float(min(int(share), 2 if use_gpu else 4)) or int(share * 100) / 100
+        return TrainingBudget(workers, use_gpu, cpus, min(1.0, self.cpus / 4))
 
     def require_shared(self, folder: Folder, what: str) -> None:
         if self.nodes > 1 and isinstance(folder, LocalFolder) and not _on_all_nodes(folder):
@@ -72,10 +87,20 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
             logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         resources = ray.cluster_resources()
-        yield Cluster(resources.get("CPU", 0), int(resources.get("GPU", 0)), len(_node_ids()))
+        cpus, gpus = resources.get("CPU", 0), int(resources.get("GPU", 0))
+        yield Cluster(cpus, gpus, len(_node_ids()), _has_autoscaler())
     finally:
         if is_ours:
             ray.shutdown()
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    call: Any = ray.remote(num_cpus=1)(lambda function, item: function(item))
+    shared = ray.put(function)
+    try:
+        return ray.get([call.remote(shared, item) for item in items])
+    except ray.exceptions.RayTaskError as error:
+        raise (error.cause if isinstance(error.cause, RaybodyError) else error) from None
 
 
 @contextmanager
@@ -142,6 +167,10 @@ def _running_cluster() -> str | None:
         except OSError:
             return None
     return address
+
+
+def _has_autoscaler() -> bool:
+    return state.state.get_max_resources_from_cluster_config() is not None
 
 
 def _node_ids() -> list[str]:

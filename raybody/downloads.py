@@ -57,3 +57,7 @@ def hub_checkpoint(repository: str, revision: str) -> Path:
             return Path(path).read_bytes()
 
     return cached(f"{repository.rpartition('/')[2]}-{revision[:8]}.safetensors", fetch)
+
+
+def resnet50_checkpoint() -> Path:
+    return hub_checkpoint("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")

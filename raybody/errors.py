@@ -23,3 +23,11 @@ class WeightsError(RaybodyError):
 
 class MocapError(RaybodyError):
     """A motion capture file is damaged, or uses an unknown rig."""
+
+
+class BodyError(RaybodyError):
+    """A body model file is unusable, or betas belong to a model that is not at hand."""
+
+
+class ClipError(RaybodyError):
+    """A video or its labels are damaged. Jobs skip the clip, and count it."""

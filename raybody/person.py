@@ -1,6 +1,5 @@
 """What raybody says about an image. These classes define both the JSON and the Parquet schema."""
 
-import os
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator
 from pydantic_core import core_schema
 
 from raybody.body.measurements import MeasurementName
+from raybody.storage import as_utf8
 
 
 def _array(listed_as: Any, dtype: type) -> GetPydanticSchema:
@@ -86,5 +86,4 @@ class Row(_Record):
     @field_validator("path", "error", mode="before")
     @classmethod
     def _escape_stray_bytes(cls, text: str | None) -> str | None:
-        """A file name need not be UTF-8, but JSON and Parquet must."""
-        return text and os.fsencode(text).decode(errors="backslashreplace")
+        return text and as_utf8(text)

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
-from raybody.body.model import BETAS, open_body
+from raybody.body.model import BETAS
 from raybody.detection.front_end import Detection, FrontEnd
 from raybody.errors import ImageError, RaybodyError
 from raybody.geometry.boxes import contains
 from raybody.geometry.camera import Camera, unproject
+from raybody.geometry.crops import Pyramid
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.images import ImageInput, Pixels, load_image
@@ -22,7 +23,7 @@ from raybody.pose.refine import refine_poses
 from raybody.runtime import Runtime
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import check_height
-from raybody.shape.silhouette import draw_silhouette
+from raybody.shape.inputs import SHAPE_INPUTS
 from raybody.weights import Weights
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
@@ -52,9 +53,9 @@ class Reconstructor:
         _check_choice("pose_method", pose_method, ("learned",))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
-        self.body = open_body()
-        weights.check_body(self.body.id)
+        self.body = weights.body
         self.model_id = model_id(weights)
+        self._shape_input = SHAPE_INPUTS[weights.architecture("shape")]
         self._shape_network = weights.load("shape", runtime)
         self._pose_network = weights.load("pose", runtime)
         front_end = FrontEnd(runtime)
@@ -123,9 +124,9 @@ class Reconstructor:
         return points - points[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)
 
     def _estimate_shapes(self, pixels: Pixels, detections: list[Detection]) -> list[ShapeEstimate]:
-        size = pixels.shape[1], pixels.shape[0]
-        silhouettes = np.stack([draw_silhouette(found.landmarks, size) for found in detections])
-        means, factors = (out.astype(np.float64) for out in self._shape_network(silhouettes))
+        photo = Pyramid(pixels)
+        inputs = np.stack([self._shape_input(photo, found.landmarks) for found in detections])
+        means, factors = (out.astype(np.float64) for out in self._shape_network(inputs))
         return [ShapeEstimate(self.body, m, f @ f.T) for m, f in zip(means, factors, strict=True)]
 
     def _pose_people(

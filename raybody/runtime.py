@@ -44,6 +44,10 @@ class Runtime:
         return _TorchNetwork(module(), self.device.removeprefix("torch-"))
 
 
+def torch_network(module: "torch.nn.Module") -> Network:
+    return _TorchNetwork(module, "cpu")
+
+
 class _OpenVinoNetwork:
     def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
         core = _openvino_core()

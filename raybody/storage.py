@@ -26,6 +26,10 @@ class Folder(ABC):
         """Every file below the folder, in no fixed order. A missing folder has none."""
 
     @abstractmethod
+    def names(self) -> list[str]:
+        """The files directly in the folder, sorted."""
+
+    @abstractmethod
     def exists(self, name: str) -> bool: ...
 
     @abstractmethod
@@ -44,6 +48,14 @@ class Folder(ABC):
     def is_empty(self) -> bool:
         return next(self.files(), None) is None
 
+    def locate(self, name: str) -> str:
+        return f"{str(self).rstrip('/')}/{name}"
+
+
+def as_utf8(name: str) -> str:
+    """A file name need not be UTF-8, but JSON and Parquet must. Stray bytes become `\\xe9`."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
 
 def open_folder(location: str | os.PathLike[str]) -> Folder:
     text = os.fspath(location)
@@ -57,6 +69,15 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
     if path.is_file():
         raise StorageError(f"{path} is a file. Give a folder.")
     return LocalFolder(path)
+
+
+def open_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
+    """The folder of a file that must exist, and its name there."""
+    parent, slash, name = os.fspath(location).rpartition("/")
+    folder = open_folder(parent + slash)
+    if not folder.exists(name):
+        raise StorageError(f"The file {folder.locate(name)} does not exist. Check the path.")
+    return folder, name
 
 
 def open_source(location: str | os.PathLike[str]) -> Folder:
@@ -91,6 +112,10 @@ class LocalFolder(Folder):
         with self._explained("list", ""):
             if self.path.exists():
                 yield from _walk(self.path, "", frozenset())
+
+    def names(self) -> list[str]:
+        with self._explained("list", ""):
+            return sorted(path.name for path in self.path.iterdir() if path.is_file())
 
     def exists(self, name: str) -> bool:
         with self._explained("read", name):
@@ -133,7 +158,10 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInf
                 yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
             elif entry.is_file() or entry.is_symlink():
                 # A broken link is listed, so that it is reported and not silently skipped.
-                status = entry.stat(follow_symlinks=entry.is_file())
+                try:
+                    status = entry.stat(follow_symlinks=entry.is_file())
+                except FileNotFoundError:
+                    continue  # renamed or deleted since it was listed
                 yield FileInfo(prefix + entry.name, status.st_size, str(status.st_mtime_ns))
 
 
@@ -149,9 +177,15 @@ class S3Folder(Folder):
         return S3Folder(self.bucket, f"{self.prefix}{name}/")
 
     def files(self) -> Iterator[FileInfo]:
+        return self._listed()
+
+    def names(self) -> list[str]:
+        return sorted(file.name for file in self._listed(Delimiter="/"))
+
+    def _listed(self, **options: str) -> Iterator[FileInfo]:
         with self._client("list", "") as client:
             paginator = client.get_paginator("list_objects_v2")
-            for page in paginator.paginate(Bucket=self.bucket, Prefix=self.prefix):
+            for page in paginator.paginate(Bucket=self.bucket, Prefix=self.prefix, **options):
                 for item in page.get("Contents", []):
                     if not item["Key"].endswith("/"):
                         yield FileInfo(item["Key"][len(self.prefix) :], item["Size"], item["ETag"])

@@ -1,25 +1,20 @@
 import json
 import os
-import secrets
 import shutil
-import signal
-import socket
 import subprocess
 import sys
-import tempfile
-import time
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from processes import ROOT, free_ports, private_ray_environment, serving
+from smpl_files import write_smpl_files
 
 from raybody import Reconstructor, storage
 from raybody.body.model import open_body
 from raybody.downloads import cache_folder
 
-ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -75,39 +70,6 @@ def run():
     return run_command
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
-
-
-@contextmanager
-def serving(command, port, **options):
-    """Starts a server in a process group of its own, and ends that group afterwards."""
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            command, stdout=log, stderr=log, start_new_session=True, **options
-        )
-        try:
-            deadline = time.monotonic() + 90
-            while True:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                log.seek(0)
-                assert process.poll() is None and time.monotonic() < deadline, log.read().decode()
-                time.sleep(0.2)
-            yield
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
     """SeaweedFS where `weed` is installed, and otherwise moto's server."""
@@ -144,20 +106,33 @@ def bucket(s3_server):
 def ray_head():
     """A two-CPU head node, as `ray start --head` gives. Yields the environment to reach it."""
     gcs, dashboard, agent, client = free_ports(4)
-    # Not tmp_path: the paths of Ray's sockets must be short.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # stops Ray's cloud probe
-        env = {
-            "HOME": home,
-            "RAY_TMPDIR": home,
-            "RAY_AUTH_TOKEN": secrets.token_hex(16),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_ADDRESS": "",
-        }
+    with private_ray_environment() as env:
         command = [
             *("ray", "start", "--head", "--block", "--num-cpus=2", "--disable-usage-stats"),
             *(f"--port={gcs}", f"--dashboard-port={dashboard}"),
             *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={client}"),
         ]
-        with serving(command, agent, env=os.environ | env):
+        with serving(command, agent, env=os.environ | env, cwd=ROOT):
             yield env | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}"}
+
+
+@pytest.fixture(scope="session")
+def smpl_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("smpl")
+    write_smpl_files(folder / "SMPL_python_v.1.0.0/smpl/models")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def surreal(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("surreal")
+    run("raybody", "render", folder, "--layout=surreal", "--count=10", "--frames=9")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def snapshot(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("snapshot")
+    options = ("--count=3", "--frames=6", "--size=256", "--outfits=tight,loose")
+    run("raybody", "render", folder, "--layout=people-snapshot", *options)
+    return folder

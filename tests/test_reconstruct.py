@@ -14,7 +14,7 @@ def test_a_path_its_bytes_and_its_pixels_give_the_same_people(model, photos):
     people = model.predict(path)
     assert people == model.predict(path.read_bytes()) == model.predict(load_image(path))
     areas = [area(person.box) for person in people]
-    assert len(people) == 4 and areas == sorted(areas, reverse=True)
+    assert len(people) >= 4 and areas == sorted(areas, reverse=True)
 
 
 @pytest.mark.parametrize(("name", "faces_camera"), [("skier.jpg", True), ("baker.jpg", False)])

@@ -1,6 +1,5 @@
 """Rebuild the open body from Anny and ANSUR II: python tools/build_body.py ansur2.csv"""
 
-import hashlib
 from pathlib import Path
 
 import fast_simplification
@@ -14,7 +13,7 @@ from jaxtyping import Float, Int
 from smplx.vertex_ids import vertex_ids
 
 from raybody import assets
-from raybody.body.model import BETAS, FORMAT_VERSION
+from raybody.body.model import BETAS, FORMAT_VERSION, ShapedPoints, fingerprint
 from raybody.geometry.skeletons import PARENTS
 
 VERTICES, FACES = 6890, 13776
@@ -53,12 +52,12 @@ def main(ansur_csv: Path, out: Path = assets.OPEN_BODY) -> None:
         "population_betas": betas,
     }
     arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in floats.items()}
-    digest = hashlib.sha256(arrays["v_template"].tobytes() + arrays["shapedirs"].tobytes())
+    digest = fingerprint(ShapedPoints(arrays["v_template"], arrays["shapedirs"]))
     np.savez_compressed(
         out,
         allow_pickle=False,
         format_version=FORMAT_VERSION,
-        id=f"raybody-open-{digest.hexdigest()[:8]}",
+        id=f"raybody-open-{digest}",
         f=faces.astype(np.uint32),
         kintree_table=np.array([PARENTS, range(len(PARENTS))], dtype=np.int64),
         **arrays,

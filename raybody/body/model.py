@@ -1,5 +1,6 @@
 """A body model in SMPL's format: Y up, facing +Z, in metres, T-posed at rest."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -38,7 +39,15 @@ class BodyModel:
     skin_weights: Float[np.ndarray, "vertices 24"]
     joint_regressor: Float[np.ndarray, "24 vertices"]
     keypoint_regressor: Float[np.ndarray, "17 vertices"]
-    population_betas: Float[np.ndarray, "people betas"]  # the bodies that the model was built from
+    population_betas: Float[np.ndarray, "people betas"] | None  # those that it was built from
+    posedirs: Float[np.ndarray, "vertices 3 207"] | None = None
+
+    # By id, so that caches still hit on the copies that reach Ray's workers.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BodyModel) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @cached_property
     def joints(self) -> ShapedPoints:
@@ -58,7 +67,13 @@ class BodyModel:
         local_rotations: Float[np.ndarray, "*batch 24 3 3"],
     ) -> Float[np.ndarray, "*batch vertices 3"]:
         skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
-        return skeleton.skin(self.vertices.at(betas), self.skin_weights)
+        rest = self.vertices.at(betas)
+        if self.posedirs is not None:
+            bends = local_rotations[..., 1:, :, :] - np.eye(3)
+            rest = rest + np.tensordot(
+                bends.reshape(*bends.shape[:-3], -1), self.posedirs, (-1, -1)
+            )
+        return skeleton.skin(rest, self.skin_weights)
 
     def posed_keypoints(
         self,
@@ -67,6 +82,13 @@ class BodyModel:
     ) -> Float[np.ndarray, "*batch 17 3"]:
         skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
         return skeleton.skin(self.keypoints.at(betas), self.keypoint_weights)
+
+
+def fingerprint(vertices: ShapedPoints) -> str:
+    """The end of a model's id. Betas mean the same in models that share it."""
+    return hashlib.sha256(vertices.template.tobytes() + vertices.shapedirs.tobytes()).hexdigest()[
+        :8
+    ]
 
 
 @cache

@@ -14,9 +14,12 @@ def sample_betas(
 ) -> Float[np.ndarray, "count betas"]:
     """The model's own people, blended with noise in a way that keeps the variance at one."""
     draws = 2 * count + 16
-    noise_share = rng.uniform(0.25, 0.9, (draws, 1))
-    betas = np.sqrt(1 - noise_share**2) * rng.choice(body.population_betas, draws)
-    betas += noise_share * rng.normal(size=(draws, BETAS))
+    if body.population_betas is None:
+        betas = rng.normal(size=(draws, BETAS))
+    else:
+        noise_share = rng.uniform(0.25, 0.9, (draws, 1))
+        betas = np.sqrt(1 - noise_share**2) * rng.choice(body.population_betas, draws)
+        betas += noise_share * rng.normal(size=(draws, BETAS))
     height_cm, *_, mass_kg = (measure(body, np.zeros(BETAS)) + betas @ measurement_slopes(body).T).T
     bmi = mass_kg / (height_cm / 100) ** 2
     return betas[(bmi > _BMI_RANGE[0]) & (bmi < _BMI_RANGE[1])][:count]

@@ -1,41 +1,147 @@
 """`raybody evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import print_scores
+from raybody.cli.output import print_faults, print_scores, printable, progress_bar, results
+from raybody.cli.train import job_config, progress_line
+from raybody.errors import RaybodyError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from raybody.storage import Folder
 
 app = typer.Typer(help="Score a model beside a trivial baseline.", no_args_is_help=True)
 
 
-@app.command(epilog="Example: raybody evaluate shape --count 1000")
+_MAX_SUBJECTS_PRINTED = 30
+
+
+@app.command(epilog="Example: raybody evaluate shape --data people --cross-validate --out report")
 def shape(
-    count: Annotated[int, Option(min=1, help="How many people to render.")] = 300,
+    data: Annotated[
+        str | None, Option(help="A data set with true shapes.", show_default="new renders")
+    ] = None,
+    out: Annotated[str | None, Option(help="A new folder for tables and plots.")] = None,
+    count: Annotated[
+        int | None,
+        Option(min=1, help="How many people to render, or clips to use.", show_default="300; all"),
+    ] = None,
+    frames: Annotated[int, Option(min=1, help="At most this many from each clip.")] = 20,
     weights: options.Weights = None,
+    body: options.Body = None,
     backgrounds: options.Backgrounds = None,
+    device: options.Device = "cpu",
     seed: options.Seed = 0,
+    cross_validate: Annotated[
+        bool,
+        Option("--cross-validate", help="Run phase 2 for each pair of test subjects, with these:"),
+    ] = False,
+    reference: options.Reference = "sport",
+    recipe: options.Recipe = "default",
+    steps: options.Steps = None,
+    batch_size: options.BatchSize = None,
+    replay: options.Replay = None,
+    phase1_data: options.Phase1Data = None,
+    workers: options.Workers = None,
+    verbose: options.Verbose = False,
 ) -> None:
-    """Shape error on unseen rendered people, through the whole pipeline."""
+    """Shape errors beside the mean shape's: overall, by outfit and by subject."""
+    from raybody.body.family import BodyFamily
+    from raybody.datasets.clips import Sampling, spread_over
+    from raybody.datasets.layouts import describe, open_data
     from raybody.datasets.renders import RenderConfig
-    from raybody.evaluation.shape import score_renders
+    from raybody.evaluation.shape import clip_errors, render_errors
+    from raybody.export.shape_report import REPORT
     from raybody.reconstruct import Reconstructor
     from raybody.rendering.backgrounds import Backgrounds
+    from raybody.runtime import Runtime
+    from raybody.storage import open_folder, open_new_folder
+    from raybody.weights import Weights
 
-    config = RenderConfig("test", backgrounds=Backgrounds.open(backgrounds))
-    print_scores(score_renders(Reconstructor(weights=weights), config, seed, count))
+    if cross_validate and data is None:
+        raise RaybodyError("--cross-validate needs --data, with subjects in several outfits.")
+    folder = None if out is None else open_folder(out)
+    is_resumed = (
+        cross_validate
+        and folder
+        and not folder.exists(REPORT)
+        and not (folder / "fold-1").is_empty()
+    )
+    if out is not None and not is_resumed:
+        open_new_folder(out)
+    model, faults, sampling = Weights.open(weights), dict[str, str](), Sampling(at_most=frames)
+    bodies = BodyFamily.open(body).for_body(model.body)
+    if data is None:
+        config = RenderConfig("test", backgrounds=Backgrounds.open(backgrounds))
+        with progress_bar("people") as update:
+            pipeline = Reconstructor(weights=model, device=device)
+            errors = render_errors(pipeline, config, seed, count or 300, update)
+        _report_shape(errors, "unseen rendered people", faults, folder)
+        return
+    found = open_data(data)
+    if cross_validate:
+        from raybody.training import cross_validation
+        from raybody.training.job import new_run_folder
+        from raybody.training.phase2 import Phase2
+        from raybody.training.recipes import Overrides
+
+        folder = folder or new_run_folder()
+        tuning = Phase2(
+            data, options.split_list(reference), replay=replay, phase1_data=phase1_data,
+            backgrounds=backgrounds, body=body, weights=weights, recipe=recipe,
+            overrides=Overrides(steps, batch_size=batch_size), seed=seed,
+        )  # fmt: skip
+        settings = job_config(workers=workers, seed=seed, verbose=verbose)
+        with progress_line() as listener:
+            errors = cross_validation.cross_validate(
+                tuning, settings, folder, sampling, listener, faults.__setitem__
+            )
+    else:
+        clips = spread_over(found.split("test") or found.split("val"), count)
+        with progress_bar("clips") as update:
+            errors = clip_errors(
+                clips, bodies, model, Runtime(device), sampling, faults.__setitem__, "model", update
+            )
+    _report_shape(errors, describe(found), faults, folder)
+
+
+def _report_shape(
+    errors: "pd.DataFrame", data: str, faults: dict[str, str], out: "Folder | None"
+) -> None:
+    from raybody.evaluation.shape import BASELINE, summarise
+    from raybody.export.shape_report import REPORT, write_shape_report
+
+    subjects = errors["subject"].nunique()
+    title = f"{sum(errors['model'] == BASELINE)} frames of {subjects} subjects: {data}"
+    scores = {title: summarise(errors).to_dict("index")}
+    for key in ("outfit", "subject"):
+        if 1 < errors[key].nunique() <= _MAX_SUBJECTS_PRINTED:
+            rows = summarise(errors, [key]).to_dict("index")
+            scores[f"By {key}"] = {", ".join(names): row for names, row in rows.items()}
+    print_scores(scores)
+    if faults:
+        results.print(f"Skipped {len(faults)} clips:")
+        print_faults(faults)
+    if out is not None:
+        write_shape_report(errors, title, out)
+        results.print(printable(f"Report: {out.locate(REPORT)}"))
 
 
 @app.command(epilog="Example: raybody evaluate pose")
 def pose(weights: options.Weights = None) -> None:
     """Lifting error on the projected mocap of unseen subjects."""
     from raybody.evaluation.pose import score_lifting
+    from raybody.runtime import Runtime
     from raybody.weights import Weights
 
-    print_scores(score_lifting(Weights.open(weights)))
+    model = Weights.open(weights)
+    print_scores(score_lifting(model.load("pose", Runtime()), model.body))
 
 
 @app.command(epilog="Example: raybody evaluate keypoints coco/annotations.json")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import printable, progress_bar, results
+from raybody.cli.output import print_fields, progress_bar, results
 from raybody.errors import RaybodyError
 
 
@@ -18,6 +18,7 @@ def label(
         int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
     ] = None,
     previews: Annotated[int, Option(min=0, help="At most this many pictures of results.")] = 24,
+    device: options.ClusterDevice = "auto",
     verbose: options.Verbose = False,
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
@@ -26,7 +27,7 @@ def label(
 
     with progress_bar("images") as update:
         summary = label_folder(
-            LabelConfig(src, out, people, weights, workers, previews, verbose), update
+            LabelConfig(src, out, people, weights, workers, previews, device, verbose), update
         )
     counts = summary.counts
     results.print(
@@ -42,9 +43,7 @@ def label(
         "table": summary.out,
         "previews": None if (summary.out / PREVIEWS).is_empty() else summary.out / PREVIEWS,
     }
-    for name, value in lines.items():
-        if value is not None:
-            results.print(printable(f"  {name:<22}{value}"))
+    print_fields(lines)
     if counts["unfetched"]:
         raise RaybodyError(
             f"{counts['unfetched']} images could not be fetched from S3, and their rows say why. "

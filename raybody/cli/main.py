@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from raybody.cli import evaluate, label, predict, render, train
+from raybody.cli import evaluate, inspect, label, predict, render, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
 app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
 app.command(epilog="Example: raybody render people --count 100")(render.render)
+app.command(epilog="Example: raybody inspect s3://data/SURREAL --body smpl")(inspect.inspect)
 app.command(epilog="Example: RAYBODY_CACHE=models raybody download")(predict.download)
 app.add_typer(train.app, name="train")
 app.add_typer(evaluate.app, name="evaluate")

@@ -1,19 +1,20 @@
 """Printing. Results go to standard output, and progress and errors to standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-from rich.table import Table
 
 # No markup, since file names may hold brackets. No wrapping, so that paths can be copied.
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 notices = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 _LOG_INTERVAL_S = 10
+_MAX_FAULTS = 50
+T = TypeVar("T")
 
 
 def printable(text: str) -> str:
@@ -43,11 +44,42 @@ def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
         yield update
 
 
-def print_scores(scores: dict[str, dict[str, dict[str, Any]]]) -> None:
+def counted(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+    with progress_bar(unit) as update:
+        for done, item in enumerate(items, start=1):
+            yield item
+            update(done, total)
+
+
+def notify(message: str) -> None:
+    notices.print(printable(message))
+
+
+def print_fields(fields: dict[str, Any]) -> None:
+    """Leaves out those that are None."""
+    width = max(map(len, fields)) + 2
+    for name, value in fields.items():
+        if value is not None:
+            results.print(printable(f"  {name:<{width}}{value}"))
+
+
+def print_faults(faults: dict[str, str]) -> None:
+    for name, reason in sorted(faults.items())[:_MAX_FAULTS]:
+        results.print(printable(f"    {name}: {reason}"))
+    if len(faults) > _MAX_FAULTS:
+        results.print(f"    and {len(faults) - _MAX_FAULTS} more")
+
+
+def print_scores(scores: dict[str, dict[Any, dict[Any, Any]]]) -> None:
     """Scores are nested by data set, then by model or baseline, then by metric."""
     for data, rows in scores.items():
-        results.print(data)
-        table = Table("", *next(iter(rows.values())), box=None)
+        cells = [["", *next(iter(rows.values()))]]
         for name, row in rows.items():
-            table.add_row(name, *map(str, row.values()))
-        results.print(table)
+            shown = (
+                "-" if value is None or value != value else str(value) for value in row.values()
+            )
+            cells.append([printable(name), *shown])
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        results.print(printable(data))
+        for name, *values in cells:  # not a rich table, which would cut figures off to fit
+            results.print("", name.ljust(first), *map(str.rjust, values, widths), sep="  ")

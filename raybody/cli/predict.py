@@ -30,7 +30,7 @@ def predict(
     out: Annotated[str | None, Option(help="A folder for each image's JSON and preview.")] = None,
     people: options.People = "all",
     weights: options.Weights = None,
-    device: Annotated[str, Option(help="cpu, cuda or cuda:N.")] = "cpu",
+    device: options.Device = "cpu",
 ) -> None:
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
     from raybody.reconstruct import Reconstructor
@@ -57,12 +57,18 @@ def predict(
         raise Exit(1)
 
 
-def download() -> None:
+def download(
+    resnet50: Annotated[
+        bool, Option("--resnet50", help="Also ImageNet's ResNet-50, to train the paper's network.")
+    ] = False,
+) -> None:
     """Fetch and convert DETR and BlazePose ahead of time. RAYBODY_CACHE names their folder."""
     from raybody.detection.pretrained import download_all
-    from raybody.downloads import cache_folder
+    from raybody.downloads import cache_folder, resnet50_checkpoint
 
     download_all()
+    if resnet50:
+        resnet50_checkpoint()
     results.print(f"The models are ready in {cache_folder()}")
 
 

@@ -1,38 +1,61 @@
 """`raybody render`."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import progress_bar, results
+from raybody.cli.output import counted, printable, results
 
 
 def render(
     out: Annotated[str, Argument(help="A new folder, local or s3://.")],
-    count: Annotated[int, Option(min=1, help="How many people.")] = 48,
-    size: Annotated[int, Option(min=64, max=4096, help="Width and height in pixels.")] = 512,
+    layout: Annotated[
+        Literal["photos", "surreal", "people-snapshot"],
+        Option(help="Photos with their truth, or videos in a data set's layout."),
+    ] = "photos",
+    count: Annotated[
+        int | None,
+        Option(min=1, help="How many people.", show_default="48, or 12 for the videos"),
+    ] = None,
+    frames: Annotated[int, Option(min=1, max=2000, help="The length of each video.")] = 30,
+    size: Annotated[
+        int, Option(min=64, max=4096, help="Width and height in pixels. SURREAL's are fixed.")
+    ] = 512,
+    outfits: options.Outfits = None,
     backgrounds: options.Backgrounds = None,
+    body: options.Body = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Draw synthetic people that training never sees, with masks, truth and a contact sheet."""
-    from raybody.body.model import open_body
+    """Draw synthetic people that training on renders never sees, with their truth."""
+    from raybody.body.family import BodyFamily
+    from raybody.datasets.filming import Filming
     from raybody.datasets.renders import RenderConfig, render_people, seeded
     from raybody.export.render_folder import CONTACT_SHEET, write_renders
+    from raybody.export.snapshot_layout import write_people_snapshot
+    from raybody.export.surreal_layout import write_surreal
     from raybody.rendering.backgrounds import Backgrounds
-    from raybody.rendering.scene import Render
     from raybody.storage import open_new_folder
 
-    folder = open_new_folder(out)
-    config = RenderConfig("test", size, Backgrounds.open(backgrounds))
-    people = render_people(open_body(), config, seeded("test", seed))
-    with progress_bar("people") as update:
-
-        def counted() -> Iterator[Render]:
-            for done in range(1, count + 1):
-                yield next(people)
-                update(done, count)
-
-        write_renders(counted(), folder)
-    results.print(f"Wrote {count} people to {folder}. Start with {CONTACT_SHEET}.")
+    folder, bodies, photos = (
+        open_new_folder(out),
+        BodyFamily.open(body),
+        Backgrounds.open(backgrounds),
+    )
+    worn = options.parse_outfits(outfits)
+    if layout == "photos":
+        count, hint = count or 48, f"Start with {CONTACT_SHEET}."
+        config = RenderConfig("test", size, photos, outfits=worn)
+        people = render_people(bodies.target, config, seeded("test", seed))
+        write_renders(counted(islice(people, count), count, "people"), folder)
+    else:
+        count, hint = count or 12, "`raybody inspect` describes them."
+        filming = Filming(bodies, photos, worn, frames, seed)
+        written = (
+            write_surreal(filming, count, folder)
+            if layout == "surreal"
+            else write_people_snapshot(filming, count, size, folder)
+        )
+        list(counted(written, count, "people"))
+    results.print(printable(f"Wrote {count} people to {folder}. {hint}"))

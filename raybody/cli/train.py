@@ -2,68 +2,162 @@
 
 import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 from raybody.cli import options
-from raybody.cli.output import print_scores, progress_bar, results
+from raybody.cli.output import notify, print_scores, printable, progress_bar, results
 
 if TYPE_CHECKING:
-    from raybody.training.task import Task
+    from raybody.training.job import JobConfig, Listener
+    from raybody.training.task import Job
 
 app = typer.Typer(help="Train a network on Ray, and write a weights folder.", no_args_is_help=True)
 
 Out = Annotated[
-    str | None, Option(help="A new folder, local or s3://.", show_default="~/raybody-runs/<id>")
+    str | None,
+    Option(
+        help="A new folder, local or s3://, or that of the stopped run to resume.",
+        show_default="~/raybody-runs/<id>",
+    ),
 ]
-Workers = Annotated[
-    int | None, Option(min=1, help="DDP workers.", show_default="one per GPU, or 1")
+Architecture = Annotated[
+    Literal["silhouette-cnn", "resnet50"] | None,
+    Option("--arch", help="resnet50 is the paper's network.", show_default="by the recipe"),
 ]
-Steps = Annotated[int | None, Option(min=1, help="Optimiser steps.", show_default="a short run")]
 
 
-@app.command(epilog="Example: raybody train phase1 --steps 12000 --out runs/shape")
+@app.command(epilog="Example: raybody train phase1 --data SURREAL --body smpl --recipe paper")
 def phase1(
     out: Out = None,
-    workers: Workers = None,
-    steps: Steps = None,
-    weights: options.Weights = None,
+    data: Annotated[
+        str | None, Option(help="SURREAL, or other data with betas.", show_default="renders")
+    ] = None,
+    render_share: Annotated[
+        float | None, Option(min=0, max=1, help="The share of renders to mix into --data.")
+    ] = None,
+    outfits: options.Outfits = None,
     backgrounds: options.Backgrounds = None,
+    body: options.Body = None,
+    weights: options.Weights = None,
+    architecture: Architecture = None,
+    recipe: options.Recipe = "default",
+    steps: options.Steps = None,
+    epochs: options.Epochs = None,
+    batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    workers: options.Workers = None,
+    device: options.ClusterDevice = "auto",
     seed: options.Seed = 0,
     verbose: options.Verbose = False,
 ) -> None:
-    """Train the shape network on renders. The pose network is copied from --weights."""
-    from raybody.training.tasks import phase1_task
+    """Train a new shape network. The pose network is copied from --weights."""
+    from raybody.training.phase1 import Phase1
+    from raybody.training.recipes import Overrides
 
-    task = phase1_task(seed, backgrounds)
-    _run(task, out=out, workers=workers, steps=steps, weights=weights, seed=seed, verbose=verbose)
+    job = Phase1(
+        data, render_share, options.parse_outfits(outfits), backgrounds, body, weights,
+        architecture, recipe, Overrides(steps, epochs, batch_size, learning_rate), seed,
+    ).job()  # fmt: skip
+    _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
+
+
+@app.command(epilog="Example: raybody train phase2 --data people --reference swimwear")
+def phase2(
+    out: Out = None,
+    data: Annotated[
+        str | None,
+        Option(
+            help="People Snapshot, or SUBJECT/OUTFIT/ folders of photos or videos.",
+            show_default="a few rendered people",
+        ),
+    ] = None,
+    reference: options.Reference = "sport",
+    labels: Annotated[
+        Literal["reference", "truth"],
+        Option(help="`truth` takes the data's own betas, as a control."),
+    ] = "reference",
+    test_subjects: Annotated[
+        str, Option(help="Subjects to score and not train on, with commas between.")
+    ] = "",
+    replay: options.Replay = None,
+    phase1_data: options.Phase1Data = None,
+    backgrounds: options.Backgrounds = None,
+    body: options.Body = None,
+    weights: options.Weights = None,
+    architecture: Architecture = None,
+    recipe: options.Recipe = "default",
+    steps: options.Steps = None,
+    epochs: options.Epochs = None,
+    batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    workers: options.Workers = None,
+    device: options.ClusterDevice = "auto",
+    seed: options.Seed = 0,
+    verbose: options.Verbose = False,
+) -> None:
+    """Label each subject in their tightest outfit, and fine-tune --weights on all their outfits."""
+    from raybody.training.phase2 import Phase2
+    from raybody.training.recipes import Overrides
+
+    job = Phase2(
+        data, options.split_list(reference), labels, options.split_list(test_subjects), replay,
+        phase1_data, backgrounds, body, weights, architecture, recipe,
+        Overrides(steps, epochs, batch_size, learning_rate), seed,
+    ).job(notify)  # fmt: skip
+    _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 
 @app.command(epilog="Example: raybody train pose --steps 30000 --out runs/pose")
 def pose(
     out: Out = None,
-    workers: Workers = None,
-    steps: Steps = None,
+    body: options.Body = None,
     weights: options.Weights = None,
+    steps: options.Steps = None,
+    batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    workers: options.Workers = None,
+    device: options.ClusterDevice = "auto",
     seed: options.Seed = 0,
     verbose: options.Verbose = False,
 ) -> None:
     """Train the 2D-to-3D lifter on mocap. The shape network is copied from --weights."""
-    from raybody.training.tasks import pose_task
+    from raybody.training.pose import Pose
+    from raybody.training.recipes import Overrides
 
-    task = pose_task(seed)
-    _run(task, out=out, workers=workers, steps=steps, weights=weights, seed=seed, verbose=verbose)
+    job = Pose(body, weights, Overrides(steps, None, batch_size, learning_rate), seed).job()
+    _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 
-def _run(task: "Task", **settings: Any) -> None:
-    from raybody.training.job import JobConfig, run_job
+def job_config(**settings: Any) -> "JobConfig":
+    from raybody.training.job import JobConfig
 
-    config = JobConfig(command=shlex.join(["raybody", *sys.argv[1:]]), **settings)
+    return JobConfig(command=printable(shlex.join(["raybody", *sys.argv[1:]])), **settings)
+
+
+@contextmanager
+def progress_line() -> Iterator["Listener"]:
+    from raybody.training.job import Listener
+
     with progress_bar("step") as update:
-        out, training = run_job(
-            task, config, lambda p: update(p.step, p.steps, f"loss {p.loss:.3f}")
+        yield Listener(
+            lambda p: update(p.step, p.steps, f"loss {p.loss:.3f}, {p.samples_per_second:.0f}/s"),
+            notify,
         )
+
+
+def _run(job: "Job", config: "JobConfig") -> None:
+    from raybody.training.job import run_job
+    from raybody.training.run_folder import SKIPPED
+
+    with progress_line() as listener:
+        out, weights = run_job(job, config, listener)
+    training = weights.card.networks[job.role].training
     print_scores(training.scores)
-    results.print(f"Weights: {out}")
+    if training.skipped_clips:
+        results.print(printable(f"Skipped {training.skipped_clips} clips: {out.locate(SKIPPED)}"))
+    results.print(printable(f"Weights: {out}"))

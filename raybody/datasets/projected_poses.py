@@ -1,14 +1,17 @@
 """Pose training samples: mocap on random bodies, projected, with a keypoint detector's errors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 
 from raybody.body.kinematics import pose_skeleton
-from raybody.body.model import BodyModel, open_body
+from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
+from raybody.datasets.clips import OnFault
 from raybody.datasets.renders import seeded
+from raybody.datasets.samples import Samples
 from raybody.geometry.skeletons import FACE_KEYPOINTS, LIMB_KEYPOINTS, MIRRORED_KEYPOINTS
 from raybody.mocap.pose_set import Split
 from raybody.mocap.sampling import sample_poses
@@ -46,8 +49,17 @@ def project_poses(
     return ProjectedPoses(betas, rotations, pelvis, keypoints, rays, confidence)
 
 
-def pose_samples(split: Split, seed: int, block: int, count: int) -> dict[str, np.ndarray]:
-    body = open_body()
+@dataclass(frozen=True)
+class PoseSamples:
+    body: BodyModel
+    seed: int
+    block_size: int = 4096
+
+    def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]:
+        yield pose_samples(self.body, "train", self.seed, block, self.block_size)
+
+
+def pose_samples(body: BodyModel, split: Split, seed: int, block: int, count: int) -> Samples:
     poses = project_poses(body, split, seeded(split, seed, block), count)
     view = View.of(poses.rays, poses.confidence)
     rotations = poses.local_rotations.copy()

@@ -31,7 +31,7 @@ class FrontEnd:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._propose = CropProposer(runtime)
-        self._find_landmarks = LandmarkFinder(runtime)
+        self.find_landmarks = LandmarkFinder(runtime)
 
     @cached_property
     def person_detector(self) -> PersonDetector:
@@ -52,9 +52,9 @@ class FrontEnd:
         """The largest person that BlazePose's detector finds, or else the largest of DETR's."""
         photo = Pyramid(image)
         for crop in sorted(self._propose(photo, photo.bounds, 0.5), key=lambda crop: -crop.side):
-            first = self._find_landmarks(photo, crop)
+            first = self.find_landmarks(photo, crop)
             if first.presence >= 0.5:
-                second = self._find_landmarks(photo, first.aligned_crop)
+                second = self.find_landmarks(photo, first.aligned_crop)
                 landmarks = _merged(
                     [first, second], [first.confidence.mean(), second.confidence.mean()]
                 )
@@ -90,13 +90,13 @@ class FrontEnd:
 
         aligned = []
         for crop in crops():
-            first = self._find_landmarks(photo, crop, focus)
+            first = self.find_landmarks(photo, crop, focus)
             yield first
-            second = self._find_landmarks(photo, first.aligned_crop, focus)
+            second = self.find_landmarks(photo, first.aligned_crop, focus)
             yield second
             aligned.append(second.aligned_crop)
         for crop in aligned:
-            yield self._find_landmarks(photo, replace(crop, mirrored=True))
+            yield self.find_landmarks(photo, replace(crop, mirrored=True))
 
 
 def _merged(attempts: list[Landmarks], qualities: list[float]) -> Landmarks:

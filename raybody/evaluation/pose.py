@@ -4,22 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from raybody.body.model import open_body
+from raybody.body.model import BodyModel
 from raybody.datasets.projected_poses import project_poses
 from raybody.datasets.renders import seeded
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.metrics import aligned_distance
 from raybody.pose.lifter import lift_poses
-from raybody.runtime import Runtime
-from raybody.weights import Weights
+from raybody.runtime import Network
 
 
-def score_lifting(weights: Weights, count: int = 4000) -> dict[str, Any]:
+def score_lifting(network: Network, body: BodyModel, count: int = 4000) -> dict[str, Any]:
     """Aligned error on the 12 limb keypoints, for the poses in which all of them were given."""
-    body = open_body()
     truth = project_poses(body, "test", seeded("test", 0), count)
     betas = np.zeros_like(truth.betas)
-    poses = lift_poses(weights.load("pose", Runtime()), body, betas, truth.rays, truth.confidence)
+    poses = lift_poses(network, body, betas, truth.rays, truth.confidence)
     whole = (truth.confidence[:, LIMB_KEYPOINTS] > 0).all(axis=1)
 
     def errors(keypoints: np.ndarray) -> dict[str, float]:

@@ -1,60 +1,155 @@
-"""Shape errors on rendered people, beside those of always answering the mean shape."""
+"""Shape errors for each frame, beside those of always answering the mean shape."""
 
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 
-from raybody.body.model import BETAS, BodyModel, open_body
+from raybody.body.family import BodyFamily, TrueShape
+from raybody.body.measurements import MEASUREMENT_NAMES, measure
+from raybody.body.model import BETAS, BodyModel
+from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults
 from raybody.datasets.renders import RenderConfig, render_people, seeded
-from raybody.datasets.silhouettes import silhouette_samples
+from raybody.datasets.shape_samples import network_input
+from raybody.errors import RaybodyError
 from raybody.metrics import mean_distance, scale_corrected_distance
 from raybody.reconstruct import Reconstructor
-from raybody.rendering.outfits import CLOSE_FITTING
-from raybody.runtime import Runtime
+from raybody.runtime import Network, Runtime
 from raybody.weights import Weights
 
-Betas = Float[np.ndarray, "people betas"]
+Betas = Float[np.ndarray, "frames betas"]
+OnProgress = Callable[[int, int], None]
+
+BASELINE = "mean shape"
+GIRTHS = ("chest_cm", "waist_cm", "hip_cm")
+_BATCH = 32
 
 
-def shape_errors(body: BodyModel, predicted: Betas, true: Betas) -> dict[str, Any]:
-    """MPVE between T-posed meshes, in mm."""
+def frame_errors(
+    body: BodyModel, predicted: Betas, truth: TrueShape, model: str, **labels: str
+) -> list[dict[str, Any]]:
+    """Rows for one person's frames, for the model and for the baseline. Meshes are T-posed."""
+    # The truth keeps its own gendered mesh, so what the trained body cannot express counts.
+    true_mesh = truth.body.vertices.at(truth.betas)
+    true_mesh += (body.vertices.at(truth.betas_in(body)) - true_mesh).mean(axis=0)
+    true_sizes = {f"true_{name}": size for name, size in _sizes(truth.body, truth.betas).items()}
 
-    def errors(guesses: Betas) -> dict[str, float]:
-        meshes = body.vertices.at(guesses), body.vertices.at(true)
+    def row(name: str, betas: np.ndarray) -> dict[str, Any]:
+        mesh = body.vertices.at(betas)
         return {
-            "mpve_mm": round(1000 * float(mean_distance(*meshes).mean()), 1),
-            "scale_corrected_mm": round(1000 * float(scale_corrected_distance(*meshes).mean()), 1),
+            "model": name,
+            **labels,
+            "mpve_mm": 1000 * float(mean_distance(mesh, true_mesh)),
+            "scale_corrected_mm": 1000 * float(scale_corrected_distance(mesh, true_mesh)),
+            **_sizes(body, betas),
+            **true_sizes,
         }
 
-    return {"model": errors(predicted), "mean shape": errors(np.zeros_like(true))}
+    baseline = [row(BASELINE, np.zeros(BETAS))] * len(predicted)
+    return [row(model, betas) for betas in predicted] + baseline
 
 
-def score_silhouettes(weights: Weights, config: RenderConfig, count: int = 200) -> dict[str, Any]:
-    """The network alone, on samples like its training data."""
-    samples = silhouette_samples(config, seed=0, block=0, count=count)
-    predicted, _ = weights.load("shape", Runtime())(samples["inputs"])
-    errors = shape_errors(open_body(), predicted, samples["betas"])
-    return {f"{count} unseen rendered people, some cut off or partly hidden": errors}
+def summarise(frames: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
+    """Means by model, with the baseline last. The slope is of predicted on true BMI."""
+
+    def means(rows: pd.DataFrame) -> dict[str, Any]:
+        errors = {name: rows[name].mean() for name in ("mpve_mm", "scale_corrected_mm")}
+        errors |= {name: (rows[name] - rows[f"true_{name}"]).abs().mean() for name in GIRTHS}
+        rounded = {name: round(float(value), 1) for name, value in errors.items()}
+        is_one_person = rows["subject"].nunique() < 2
+        return rounded | {"slope": None if is_one_person else slope(rows, "bmi")}
+
+    keys = [*by, "model"]
+    groups = sorted(frames.groupby(keys), key=lambda g: (g[0][:-1], g[0][-1] == BASELINE, g[0][-1]))
+    rows = [dict(zip(keys, key, strict=True)) | means(group) for key, group in groups]
+    return pd.DataFrame(rows).set_index(keys)
 
 
-def score_renders(
-    model: Reconstructor, config: RenderConfig, seed: int, count: int
-) -> dict[str, Any]:
+def slope(rows: pd.DataFrame, name: str) -> float | None:
+    """1 is right. 0 means that everyone comes out the same."""
+    true = rows[f"true_{name}"]
+    return round(float(rows[name].cov(true) / true.var()), 2) + 0.0 if true.nunique() > 1 else None
+
+
+def score_betas(body: BodyModel, predicted: Betas, true: Betas) -> dict[str, Any]:
+    people, rows = np.unique(true, axis=0, return_inverse=True), []
+    for person, betas in enumerate(people[0]):
+        frames = predicted[people[1] == person]
+        rows += frame_errors(body, frames, TrueShape(body, betas), "model", subject=str(person))
+    return summarise(pd.DataFrame(rows)).to_dict("index")
+
+
+def render_errors(
+    model: Reconstructor,
+    config: RenderConfig,
+    seed: int,
+    count: int,
+    on_progress: OnProgress = lambda *_: None,
+) -> pd.DataFrame:
     """The whole pipeline, from pixels. A missed person is scored as the mean shape."""
-    predicted, true, is_close = np.zeros((count, BETAS)), [], np.zeros(count, bool)
-    renders = render_people(model.body, config, seeded(config.split, seed))
-    for index, render in enumerate(islice(renders, count)):
-        if people := model.predict(render.image):
-            predicted[index] = people[0].shape.betas
-        true.append(render.person.betas)
-        is_close[index] = render.person.outfit in CLOSE_FITTING
-    groups = {"all outfits": is_close | True, "close-fitting": is_close, "loose": ~is_close}
-    return {
-        f"{rows.sum()} unseen rendered people, {name}": shape_errors(
-            model.body, predicted[rows], np.array(true)[rows]
+    renders, rows = render_people(model.body, config, seeded(config.split, seed)), []
+    for number, render in enumerate(islice(renders, count), start=1):
+        people = model.predict(render.image)
+        predicted = people[0].shape.betas if people else np.zeros(BETAS)
+        truth = TrueShape(model.body, render.person.betas)
+        labels = {"subject": f"{number:06}", "outfit": render.person.outfit}
+        rows += frame_errors(model.body, predicted[None], truth, "model", **labels)
+        on_progress(number, count)
+    return pd.DataFrame(rows)
+
+
+def clip_errors(
+    clips: list[Clip],
+    bodies: BodyFamily,
+    weights: Weights,
+    runtime: Runtime,
+    sampling: Sampling,
+    on_fault: OnFault,
+    model: str = "model",
+    on_progress: OnProgress = lambda *_: None,
+) -> pd.DataFrame:
+    """Of the clips whose true shape is known. Frames that show nobody are left out."""
+    network, rows = weights.load("shape", runtime), []
+    for number, clip in enumerate(clips, start=1):
+        with skipping_faults(clip, on_fault):
+            recording = clip.open()
+            if recording.shape:
+                truth = recording.shape.resolve(bodies)
+                betas = predict_recording(
+                    recording, sampling, network, weights.architecture("shape")
+                )
+                labels = {"subject": clip.subject, "outfit": clip.outfit}
+                rows += frame_errors(weights.body, betas, truth, model, **labels)
+        on_progress(number, len(clips))
+    if not rows:
+        raise RaybodyError(
+            "No readable frame has a true shape to compare with. In subject folders, "
+            "SUBJECT/betas.json gives it. `raybody inspect` shows what the data holds."
         )
-        for name, rows in groups.items()
-        if rows.any()
-    }
+    return pd.DataFrame(rows)
+
+
+def predict_recording(
+    recording: Recording, sampling: Sampling, network: Network, architecture: str
+) -> Betas:
+    keypoints = recording.keypoints
+    inputs = [
+        network_input(image, None if keypoints is None else keypoints[index], architecture)
+        for index, image in recording.decode(sampling.frames(recording.frame_count))
+    ]
+    return predict_betas(network, np.array([one for one in inputs if one is not None]))
+
+
+def predict_betas(network: Network, inputs: np.ndarray) -> Betas:
+    batches = (
+        network(inputs[start : start + _BATCH])[0] for start in range(0, len(inputs), _BATCH)
+    )
+    return np.concatenate([np.empty((0, BETAS)), *batches])
+
+
+def _sizes(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str, float]:
+    sizes: dict[str, float] = dict(zip(MEASUREMENT_NAMES, measure(body, betas), strict=True))
+    return sizes | {"bmi": sizes["mass_kg"] / (sizes["height_cm"] / 100) ** 2}

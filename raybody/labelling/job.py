@@ -10,7 +10,6 @@ from typing import Literal
 import ray
 
 from raybody import cluster
-from raybody.body.model import open_body
 from raybody.detection.pretrained import download_all
 from raybody.errors import RaybodyError
 from raybody.labelling.manifest import Manifest, claim
@@ -38,6 +37,7 @@ class LabelConfig:
     weights: str | None = None
     workers: int | None = None
     previews: int = 24
+    device: cluster.Device = "auto"
     verbose: bool = False
 
 
@@ -58,7 +58,6 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     if not files:
         raise RaybodyError(f"There are no images among the {other_files} files in {source}.")
     weights = Weights.open(config.weights)
-    weights.check_body(open_body().id)
     download_all()
     wanted = Manifest(
         source=str(source),
@@ -100,9 +99,11 @@ def _label_shards(
     with cluster.connect(config.verbose) as resources:
         resources.require_shared(source, "SRC")
         resources.require_shared(out, "OUT")
-        slots = max(resources.gpus or int(resources.cpus), 1)
-        actors = min(config.workers or slots, slots, len(shards))
-        device = "cuda" if resources.gpus else "cpu"
+        device = "cuda" if resources.uses_gpus(config.device) else "cpu"
+        slots = max(resources.gpus if device == "cuda" else int(resources.cpus), 1)
+        actors = min(config.workers or slots, len(shards))
+        if not resources.can_grow:
+            actors = min(actors, slots)
         outcomes = ray.data.from_items(assignments, override_num_blocks=len(shards)).map(
             Labeller,  # type: ignore[arg-type]
             fn_constructor_args=(source, out, ray.put(weights), config.people, device),

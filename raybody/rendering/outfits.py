@@ -1,6 +1,7 @@
 """Whole outfits. The least that anyone wears is sportswear."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -31,6 +32,10 @@ class DressedBody:
     inside_hem_m: Float[np.ndarray, " vertices"]
     material_ids: Int[np.ndarray, " vertices"]
     materials: tuple[Material, ...]
+
+    @cached_property
+    def main_joints(self) -> Int[np.ndarray, " vertices"]:
+        return self.skin_weights.argmax(axis=1)
 
     def posed(
         self, local_rotations: Float[np.ndarray, "24 3 3"]

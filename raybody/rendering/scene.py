@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
 
 from raybody.geometry.boxes import bounding_box
 from raybody.geometry.camera import Camera, project
@@ -17,10 +17,17 @@ _FLESH_M = np.array([0.05] * 5 + [0.16] * 2 + [0.12] * 2 + [0.1] * 2 + [0.25] * 
 
 
 @dataclass(frozen=True)
+class Shot:
+    camera: Camera
+    translation: Float[np.ndarray, " 3"]  # of the body, in the camera frame
+    light: Light
+
+
+@dataclass(frozen=True)
 class Render:
     person: DressedBody
     image: Pixels
-    mask: Bool[np.ndarray, "height width"]
+    parts: UInt8[np.ndarray, "height width"]  # the joint that moves each pixel, from 1
     camera: Camera
     local_rotations: Float[np.ndarray, "24 3 3"]  # the first turns the body into the camera frame
     translation: Float[np.ndarray, " 3"]
@@ -28,28 +35,34 @@ class Render:
     keypoints_2d: Float[np.ndarray, "17 2"]
     visible: Bool[np.ndarray, " 17"]
 
+    @property
+    def mask(self) -> Bool[np.ndarray, "height width"]:
+        return self.parts > 0
+
 
 def render_person(
     person: DressedBody,
     local_rotations: Float[np.ndarray, "24 3 3"],
     background: Pixels,
-    rng: np.random.Generator,
+    shot: Shot | np.random.Generator,
 ) -> Render:
-    """Draws onto `background`, through a random lens from where the whole person is in view."""
+    """Draws onto `background`. A generator picks a random shot of the whole person."""
     height, width = background.shape[:2]
-    camera = Camera.for_image(width, height, max(width, height) * 0.8 * 3 ** rng.random())
     vertices = person.posed(local_rotations)
-    translation = _framing(vertices[::10], camera, rng)
-    fragments = draw(background, person, vertices + translation, camera, Light.random(rng))
-    mask = np.zeros((height, width), bool)
-    mask.flat[fragments.pixels] = True
+    if not isinstance(shot, Shot):
+        camera = Camera.for_image(width, height, max(width, height) * 0.8 * 3 ** shot.random())
+        shot = Shot(camera, _framing(vertices[::10], camera, shot), Light.random(shot))
+    camera, translation = shot.camera, shot.translation
+    fragments = draw(background, person, vertices + translation, camera, shot.light)
+    parts = np.zeros((height, width), np.uint8)
+    parts.flat[fragments.pixels] = person.main_joints[fragments.corners[:, 0]] + 1
 
     keypoints_3d = person.body.posed_keypoints(person.betas, local_rotations) + translation
     keypoints_2d = project(keypoints_3d, camera)
     seen = fragments.interpolate(person.vertices)[_fragments_at(fragments, keypoints_2d, width)]
     visible = np.linalg.norm(seen - person.body.keypoints.at(person.betas), axis=1) < _FLESH_M
     return Render(
-        person, background, mask, camera, local_rotations, translation,
+        person, background, parts, camera, local_rotations, translation,
         keypoints_3d, keypoints_2d, visible,
     )  # fmt: skip
 

@@ -6,7 +6,7 @@ from jaxtyping import UInt8
 from scipy.special import expit
 
 from raybody.detection.blazepose import Landmarks
-from raybody.geometry.crops import box_mask, resample, transform
+from raybody.geometry.crops import Pyramid, box_mask, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES
 
 HEIGHT, WIDTH = 128, 96
@@ -16,7 +16,7 @@ _CROP_SIZE = 144  # of which the silhouette is the middle: crops have wide margi
 _OUTSIDE_PHOTO = 64
 
 
-def draw_silhouette(landmarks: Landmarks, width_height: tuple[int, int]) -> Silhouette:
+def draw_silhouette(photo: Pyramid, landmarks: Landmarks) -> Silhouette:
     """Channel 0 is the mask. Channel 1 has the bones, and grey where the photo ends."""
     image_from_input = landmarks.aligned_crop.image_from_crop(_CROP_SIZE) @ np.array(
         [[1, 0, (_CROP_SIZE - WIDTH) / 2], [0, 1, (_CROP_SIZE - HEIGHT) / 2], [0, 0, 1]]
@@ -29,5 +29,5 @@ def draw_silhouette(landmarks: Landmarks, width_height: tuple[int, int]) -> Silh
     for start, end in KEYPOINT_BONES:
         brightness = 255 * min(landmarks.confidence[start], landmarks.confidence[end])
         cv2.line(bones, sixteenths[start], sixteenths[end], (brightness,), 1, cv2.LINE_AA, shift=4)
-    inside = box_mask(np.array([0, 0, *width_height]), image_from_input, (WIDTH, HEIGHT))
+    inside = box_mask(photo.bounds, image_from_input, (WIDTH, HEIGHT))
     return np.stack([(mask * inside).astype(np.uint8), np.where(inside, bones, _OUTSIDE_PHOTO)])

@@ -4,27 +4,48 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
-from raybody.weights import Role, Weights
-
-Samples = dict[str, np.ndarray]  # the network's are under "inputs"
+from raybody.body.model import BodyModel
+from raybody.datasets.clips import OnFault
+from raybody.datasets.samples import Samples, SampleStream
+from raybody.storage import Folder
+from raybody.weights import Phase1Data, Role, Weights
 
 
 @dataclass(frozen=True)
-class Task:
-    role: Role
-    architecture: str
-    data: str  # a description, for model.json
-    make_block: Callable[[int, int], Samples]  # from a block's number and size
-    block_size: int
-    loss: Callable[[], torch.nn.Module]
-    score: Callable[[Weights], dict[str, Any]]
+class Optimisation:
     steps: int
     batch_size: int  # over all workers
     learning_rate: float
     weight_decay: float
     reuse: int  # how often each sample is trained on, on average
-    replay_size: int
+    buffer_size: int  # samples that each worker holds to shuffle
     augment: Callable[[torch.Tensor], torch.Tensor] | None = None
+    freeze_batch_norm: bool = False
+    mixed_precision: bool = True
+
+
+@dataclass(frozen=True)
+class Task:
+    network: torch.nn.Module  # as training starts
+    loss: torch.nn.Module  # (prediction, batch) -> means by name, of which "loss" is minimised
+    optimisation: Optimisation
+    stream: SampleStream
+    validation: Samples
+    finish: Callable[[torch.nn.Module], dict[str, Any]]  # gives the scores for model.json
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that can be checked before Ray starts."""
+
+    role: Role
+    architecture: str
+    body: BodyModel
+    base: Weights  # supplies the networks that this job does not train
+    data: str  # a description, for model.json
+    settings: dict[str, Any]  # a run resumes only if these are the same
+    folders: dict[str, Folder]  # that the workers read, by option
+    prepare: Callable[[Folder, OnFault], Task]  # runs with Ray connected, given the run's folder
+    phase1_data: Phase1Data | None = None

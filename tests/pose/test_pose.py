@@ -10,6 +10,7 @@ from raybody.metrics import mean_distance
 from raybody.pose.lifter import Poses
 from raybody.pose.refine import refine_poses
 from raybody.pose.view import View
+from raybody.runtime import Runtime
 from raybody.weights import Weights
 
 CAMERA = Camera.for_image(1000, 1000)
@@ -24,8 +25,8 @@ def with_confidence(pixels):
     return np.insert(pixels, 2, 1, axis=-1)
 
 
-def test_the_shipped_lifter_halves_the_error_of_a_flat_skeleton():
-    (scores,) = score_lifting(Weights.open()).values()
+def test_the_shipped_lifter_halves_the_error_of_a_flat_skeleton(body):
+    (scores,) = score_lifting(Weights.open().load("pose", Runtime()), body).values()
     assert scores["model"]["aligned_mm"] < 0.5 * scores["flat skeleton"]["aligned_mm"]
 
 

@@ -41,9 +41,13 @@ def test_faces_behind_the_camera_and_beyond_a_hem_are_left_out():
 def test_everyone_s_torso_and_hips_are_covered(body, outfit):
     for seed in range(5):
         person = dress(body, body.population_betas[seed * 199], outfit, np.random.default_rng(seed))
-        x, y, _ = person.vertices[person.material_ids == 0].T
-        joints = body.joints.at(person.betas)
-        assert not ((abs(x) < 0.15) & (y > joints[1, 1] - 0.05) & (y < joints[16, 1] - 0.15)).any()
+        joints, camera = body.joints.at(person.betas), Camera.for_image(300, 300, 600)
+        for yaw in (0, 180):
+            posed = person.vertices @ matrix_from_euler("y", [yaw]) + (0, 0, 4)
+            seen = rasterise(posed, person.faces, camera, (300, 300), person.inside_hem_m)
+            x, y, _ = seen.interpolate(person.vertices).T
+            torso = (abs(x) < 0.12) & (y > joints[1, 1] - 0.05) & (y < joints[16, 1] - 0.15)
+            assert np.mean(person.material_ids[seen.corners[torso, 0]] == 0) < 0.005
 
 
 def test_loose_clothes_widen_the_silhouette(body):

@@ -3,15 +3,15 @@ import pytest
 
 from raybody.datasets.renders import RenderConfig
 from raybody.errors import RaybodyError
-from raybody.evaluation.shape import score_renders
+from raybody.evaluation.shape import render_errors, summarise
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import parse_height
 
 
 def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(model):
-    scores = next(iter(score_renders(model, RenderConfig("test"), seed=7, count=120).values()))
-    for metric, baseline in scores["mean shape"].items():
-        assert scores["model"][metric] < 0.85 * baseline
+    scores = summarise(render_errors(model, RenderConfig("test"), seed=7, count=120))
+    for metric in ("mpve_mm", "scale_corrected_mm"):
+        assert scores.loc["model", metric] < 0.85 * scores.loc["mean shape", metric]
 
 
 def test_a_known_height_is_met_and_narrows_the_other_intervals(body):

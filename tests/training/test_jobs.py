@@ -1,46 +1,150 @@
 import json
-from dataclasses import replace
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
 
+import pandas as pd
 import pyarrow.parquet as pq
-import torch
+import pytest
+from processes import ROOT, two_node_cluster, wait_until
 
-from raybody.training.replay import ReplayBuffer
-from raybody.training.steps import train_steps
-from raybody.training.tasks import pose_task
-from raybody.weights import Weights, new_network
+from raybody.datasets.layouts import open_data
+from raybody.errors import RaybodyError
+from raybody.storage import open_folder
+from raybody.training.job import JobConfig, Listener, run_job
+from raybody.training.phase1 import Phase1
+from raybody.training.phase2 import Phase2
+from raybody.training.pose import Pose
+from raybody.weights import Weights
 
 
 def test_a_submitted_job_trains_weights_that_label_accepts(run, ray_head, photos, tmp_path):
-    job = ("python", "jobs/phase1.py", "--workers", 2, "--steps", 6, "--out", tmp_path / "run")
-    result = run("ray", "job", "submit", "--working-dir", ".", "--", *job, env=ray_head)
+    job = ("jobs/phase1.py", "--workers", 2, "--steps", 6, "--out", tmp_path / "run")
+    result = run("ray", "job", "submit", "--", *job, env=ray_head)
     assert "step 6/6" in result.stdout and f"Weights: {tmp_path}/run" in result.stdout
     trained, shipped = Weights.open(tmp_path / "run"), Weights.open()
     assert trained.files["pose.onnx"] == shipped.files["pose.onnx"]
     assert trained.files["shape.onnx"] != shipped.files["shape.onnx"]
     assert "mean shape" in json.dumps(trained.card.networks["shape"].training.scores)
+    (curves,) = (tmp_path / "run/_tensorboard").iterdir()
+    assert b"validation/mpve_mm" in curves.read_bytes() and b"train/loss" in curves.read_bytes()
 
     run("raybody", "label", photos, tmp_path / "out", "--weights", tmp_path / "run", env=ray_head)
     table = pq.read_table(tmp_path / "out").to_pydict()
     assert set(table["status"]) == {"ok"} and trained.id in table["model_id"][0]
 
 
-def test_the_pose_job_starts_ray_itself_and_writes_to_s3(run, bucket):
-    run("python", "jobs/pose.py", "--steps", 5, "--out", f"{bucket}/pose")
-    assert Weights.open(f"{bucket}/pose").files["pose.onnx"] != Weights.open().files["pose.onnx"]
-    refusal = run("python", "jobs/pose.py", "--out", f"{bucket}/pose", status=1)
-    assert "already holds files" in refusal.stderr
+@contextmanager
+def started(command, env):
+    """Yields the process, and a function that reads its output up to a matching line."""
+    with subprocess.Popen(
+        command, cwd=ROOT, env=os.environ | env, stderr=subprocess.PIPE, text=True
+    ) as job:
+
+        def wait_for(pattern):
+            lines = []
+            for line in job.stderr:
+                lines.append(line)
+                if match := re.search(pattern, line):
+                    return match
+            pytest.fail(f"The job ended without {pattern!r}:\n{''.join(lines)}")
+
+        try:
+            yield job, wait_for
+        finally:
+            job.kill()
 
 
-def test_training_lowers_the_loss_without_ray():
-    task = replace(pose_task(seed=0), steps=80, batch_size=64)
-    block = {name: torch.tensor(values) for name, values in task.make_block(0, 2048).items()}
-    torch.manual_seed(0)
-    losses = list(train_steps(new_network(task.architecture), task, [block], torch.device("cpu")))
-    assert len(losses) == 80 and sum(losses[-5:]) < 0.6 * sum(losses[:5])
+def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surreal, bucket):
+    data, out = open_folder(f"{bucket}/data"), open_folder(f"{bucket}/run")
+    for file in open_folder(surreal).files():
+        contents = (surreal / file.name).read_bytes()
+        data.write(
+            file.name, contents[:999] if file.name.endswith("200_01_c0001.mp4") else contents
+        )
+    command = [sys.executable, "jobs/phase1.py", f"--data={data}", "--workers=2", "--batch-size=5"]
+    with two_node_cluster() as (env, processes):
+        assert "2 nodes. Give --out" in run(*command, env=env, status=1).stderr
+        command += ["--steps=1000", f"--out={out}"]
+        with started(command, env) as (job, wait_for):
+            wait_for("Training into")
+            wait_until(lambda: out.exists("_checkpoint.safetensors"))
+            workers = [p for p in processes() if "RayTrainWorker" in " ".join(p.cmdline())]
+            assert len({worker.ppid() for worker in workers}) == 2  # one on each node
+            workers[1].send_signal(signal.SIGKILL)
+            first = int(wait_for(r"Resuming from step (\d+)")[1])
+            saved = out.read("_checkpoint.safetensors")
+            wait_until(lambda: out.read("_checkpoint.safetensors") != saved)
+            job.kill()
+        refusal = run(*command, "--seed=1", env=env, status=1).stderr
+        assert "unfinished run with seed 0, and this one has 1" in refusal
+        result = run(*command, env=env)
+        assert "already holds a finished run" in run(*command, env=env, status=1).stderr
+    assert 0 < first < int(re.search(r"Resuming the run .* step (\d+)", result.stderr)[1]) < 1000
+    training = Weights.open(str(out)).card.networks["shape"].training
+    assert (training.steps, training.skipped_clips) == (1000, 1)
+    assert "200_01_c0001.mp4" in out.read("_skipped.json").decode()
+    assert not out.exists("_checkpoint.safetensors")
 
 
-def test_replay_holds_the_newest_samples():
-    replay = ReplayBuffer(5)
-    for start in (0, 3, 6):
-        replay.add({"inputs": torch.arange(start, start + 3)})
-    assert set(replay.sample(500)["inputs"].tolist()) == {4, 5, 6, 7, 8}
+def test_the_paper_s_recipe_runs_through_both_phases_with_smpl(run, smpl_folder, photos, tmp_path):
+    body = ("--body", smpl_folder)
+    run("raybody", "render", tmp_path / "s", "--layout=surreal", "--count=4", "--frames=6", *body)
+    people = ("--layout=people-snapshot", "--count=6", "--frames=2", "--size=160")
+    run("raybody", "render", tmp_path / "p", *people, "--outfits=tight,loose", *body)
+    recipe = ("--arch=resnet50", "--recipe=paper", "--steps=2", "--batch-size=4", *body)
+    run("jobs/phase1.py", "--data", tmp_path / "s", "--out", tmp_path / "1", *recipe)
+    tuning = ("--data", tmp_path / "p", "--weights", tmp_path / "1", "--out", tmp_path / "2")
+    result = run("jobs/phase2.py", *tuning, *recipe)
+    assert "not trained on: male-3" in result.stderr and "frames of test subjects" in result.stdout
+    labels = pq.read_table(tmp_path / "2/labels.parquet").to_pydict()
+    assert labels["source"] == ["model-labelled"] * 5 + ["none"]
+    first, second = (Weights.open(tmp_path / name) for name in "12")
+    assert second.architecture("shape") == "resnet50" and first.id != second.id
+
+    predict = ("raybody", "predict", photos / "skier.jpg", "--json", "--weights", tmp_path / "2")
+    shape = json.loads(run(*predict).stdout)[0]["people"][0]["shape"]
+    assert shape["body_model"] == labels["body_model"][0] and "smpl-neutral" in shape["body_model"]
+    assert 150 < shape["measurements"]["height_cm"]["value"] < 190
+
+
+def test_cross_validation_on_plain_folders(run, snapshot, tmp_path):
+    for clip in open_data(str(snapshot)).clips:
+        subject, shape = tmp_path / "people" / clip.subject, clip.open().shape
+        (subject / clip.outfit).mkdir(parents=True)
+        shutil.copy(snapshot / clip.file.name, subject / clip.outfit)
+        scan = {"betas": shape.betas.tolist(), "body_model": shape.body_id}
+        (subject / "betas.json").write_text(json.dumps(scan))
+    command = ("raybody", "evaluate", "shape", "--data", tmp_path / "people", "--cross-validate")
+    run(*command, "--steps=4", "--batch-size=8", "--frames=2", "--out", tmp_path / "out")
+    errors = pd.read_csv(tmp_path / "out/by_subject.csv").pivot(
+        index="subject", columns="model", values="mpve_mm"
+    )
+    assert errors.shape == (3, 3) and errors.notna().all(axis=None)
+    assert (errors["phase 1"] != errors["phase 2"]).any()
+    labels = pq.read_table(tmp_path / "out/fold-1/labels.parquet").to_pydict()
+    assert labels["source"] == ["none", "none", "known"]
+    training = Weights.open(tmp_path / "out/fold-1").card.networks["shape"].training
+    assert "50% replayed" in training.data
+    assert list(next(iter(training.scores.values()))) == ["before", "after", "mean shape"]
+
+
+def test_each_refusal_names_its_cause_and_writes_nothing(snapshot, photos, smpl_folder, tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    for start, cause in [
+        (lambda: Phase1(data=str(photos)).job(), "Expected one of"),
+        (lambda: Phase1(render_share=0.5).job(), "Give --data too"),
+        (lambda: Phase1(data=str(snapshot), body=str(smpl_folder)).job(), "leave out --body"),
+        (lambda: Phase2(str(snapshot), ("swim",)).job(print), "--reference: plaza, sport"),
+        (lambda: Phase2(str(snapshot), architecture="resnet50").job(print), "Train phase 1"),
+        (lambda: Phase2(str(snapshot), test_subjects=("x",)).job(print), "no subject x"),
+        (lambda: Pose(body=str(smpl_folder)).job(), "Train phase 1 with this --body"),
+        (lambda: run_job(Pose().job(), JobConfig("", str(tmp_path)), Listener()), "holds files"),
+    ]:
+        with pytest.raises(RaybodyError, match=cause):
+            start()
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]

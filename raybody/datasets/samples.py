@@ -1,0 +1,25 @@
+"""What a network is trained on: arrays by name, with the network's own under "inputs"."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from raybody.datasets.clips import OnFault
+
+Samples = dict[str, np.ndarray]
+
+
+class SampleStream(Protocol):
+    """Endless, in numbered blocks that any worker can make on its own, without torch."""
+
+    @property
+    def block_size(self) -> float: ...
+
+    def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]: ...
+
+
+def joined(parts: Iterable[Samples]) -> Samples:
+    """Empty if there are no parts."""
+    parts = [part for part in parts if part]
+    return {name: np.concatenate([part[name] for part in parts]) for name in (parts or [{}])[0]}

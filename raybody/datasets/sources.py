@@ -1,0 +1,163 @@
+"""Endless, seeded streams of labelled frames, cut into numbered blocks for parallel workers."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from jaxtyping import Float
+
+from raybody.body.family import BodyFamily
+from raybody.body.model import BodyModel
+from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults, spread_over
+from raybody.datasets.renders import RenderConfig, render_people, seeded, spoilt
+from raybody.errors import ClipError, RaybodyError
+from raybody.images import Pixels
+
+Seed = tuple[int, ...]
+
+_BLOCK_FRAMES = 96
+_SURVEYED_CLIPS = 256
+_MAX_EMPTY_BLOCKS = 1000
+
+
+@dataclass(frozen=True)
+class Label:
+    betas: Float[np.ndarray, " betas"]  # in the body that is trained
+    is_true: bool = True  # and not a model's estimate
+
+
+@dataclass(frozen=True)
+class Frame:
+    image: Pixels
+    keypoints: Float[np.ndarray, "17 3"] | None
+    label: Label
+
+
+class Source(Protocol):
+    @property
+    def block_size(self) -> float:
+        """How many frames a block has, on average."""
+
+    def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]: ...
+
+
+@dataclass(frozen=True)
+class Renders:
+    body: BodyModel
+    config: RenderConfig
+    block_size: int = _BLOCK_FRAMES
+
+    def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
+        rng = seeded(self.config.split, *seed, block)
+        for render in itertools.islice(render_people(self.body, self.config, rng), self.block_size):
+            keypoints = np.insert(render.keypoints_2d, 2, 1, axis=1)
+            yield Frame(spoilt(render, self.config, rng), keypoints, Label(render.person.betas))
+
+
+@dataclass(frozen=True)
+class Clips:
+    """Pass after pass over the clips, each in a new order, decoding each video once."""
+
+    clips: list[Clip]
+    bodies: BodyFamily
+    sampling: Sampling
+    frames_per_clip: float
+    labels: dict[str, Label] | None = None  # by subject, in place of the clips' own
+
+    @classmethod
+    def surveyed(
+        cls,
+        clips: list[Clip],
+        bodies: BodyFamily,
+        sampling: Sampling,
+        labels: dict[str, Label] | None = None,
+    ) -> "Clips":
+        """Opens a sample, to estimate the frames and to refuse a wrong body model early."""
+        source, faults = cls(clips, bodies, sampling, 0, labels), dict[str, str]()
+
+        def count(clip: Clip) -> int:
+            with skipping_faults(clip, faults.__setitem__):
+                recording = clip.open()
+                source._label(clip, recording)
+                return len(sampling.frames(recording.frame_count))
+            return 0
+
+        with ThreadPoolExecutor(8) as pool:
+            counts = list(pool.map(count, spread_over(clips, _SURVEYED_CLIPS)))
+        if not any(counts):
+            name, reason = min(faults.items(), default=("The first", "It has no frames."))
+            raise RaybodyError(f"No clip in {clips[0].folder} can be used. {name}: {reason}")
+        return cls(clips, bodies, sampling, float(np.mean(counts)), labels)
+
+    @property
+    def pass_size(self) -> float:
+        return self.frames_per_clip * len(self.clips)
+
+    @property
+    def block_size(self) -> float:
+        return self.frames_per_clip * self._clips_per_block
+
+    @property
+    def _clips_per_block(self) -> int:
+        return min(math.ceil(_BLOCK_FRAMES / self.frames_per_clip), len(self.clips))
+
+    def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
+        rng = np.random.default_rng([*seed, block, 1])
+        for position in range(block * self._clips_per_block, (block + 1) * self._clips_per_block):
+            number, index = divmod(position, len(self.clips))
+            order = np.random.default_rng([*seed, number, 2]).permutation(len(self.clips))
+            yield from self.frames_of(self.clips[order[index]], on_fault, rng)
+
+    def frames_of(
+        self, clip: Clip, on_fault: OnFault, rng: np.random.Generator | None = None
+    ) -> Iterator[Frame]:
+        with skipping_faults(clip, on_fault):
+            recording = clip.open()
+            label, keypoints = self._label(clip, recording), recording.keypoints
+            for index, image in recording.decode(self.sampling.frames(recording.frame_count, rng)):
+                yield Frame(image, None if keypoints is None else keypoints[index], label)
+
+    def _label(self, clip: Clip, recording: Recording) -> Label:
+        if self.labels is not None:
+            return self.labels[clip.subject]
+        if recording.shape is None:
+            raise ClipError("It has no betas. Phase 2 takes people whose shape is not known.")
+        return Label(recording.shape.resolve(self.bodies).betas_in(self.bodies.target))
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """All of `main`, with frames of `other` in between until they are `share` of the whole."""
+
+    main: Source
+    other: Source
+    share: float
+
+    @property
+    def block_size(self) -> float:
+        return self.main.block_size / (1 - self.share)
+
+    def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
+        others, owed = _endless(self.other, (*seed, block, 3), on_fault), 0.0
+        for frame in self.main.frames(seed, block, on_fault):
+            yield frame
+            owed += self.share / (1 - self.share)
+            yield from itertools.islice(others, round(owed))
+            owed -= round(owed)
+
+
+def _endless(source: Source, seed: Seed, on_fault: OnFault) -> Iterator[Frame]:
+    empty_blocks = 0
+    for block in itertools.count():
+        empty_blocks += 1
+        for frame in source.frames(seed, block, on_fault):
+            empty_blocks = 0
+            yield frame
+        if empty_blocks > _MAX_EMPTY_BLOCKS:
+            raise RaybodyError(
+                "No clip of the data to mix in can be decoded. Run `raybody inspect`."
+            )

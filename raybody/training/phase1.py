@@ -1,0 +1,77 @@
+"""Phase 1: a new shape network, from frames whose betas are known."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from raybody.body.family import BodyFamily
+from raybody.datasets.clips import OnFault
+from raybody.datasets.shape_samples import ShapeSamples
+from raybody.detection.pretrained import download_all
+from raybody.downloads import resnet50_checkpoint
+from raybody.errors import RaybodyError
+from raybody.shape.loss import ShapeLoss
+from raybody.shape.resnet import PaperNetwork
+from raybody.storage import Folder, open_folder
+from raybody.training.recipes import Overrides, RecipeName, recipe_for
+from raybody.training.shape_data import ShapeData, score_network
+from raybody.training.task import Job, Task
+from raybody.weights import Phase1Data, Weights, new_network
+
+
+@dataclass(frozen=True)
+class Phase1:
+    data: str | None = None
+    render_share: float | None = None
+    outfits: tuple[str, ...] | None = None
+    backgrounds: str | None = None
+    body: str | None = None
+    weights: str | None = None
+    architecture: str | None = None
+    recipe: RecipeName = "default"
+    overrides: Overrides = field(default_factory=Overrides)
+    seed: int = 0
+
+    def job(self) -> Job:
+        architecture = self.architecture or (
+            "resnet50" if self.recipe == "paper" else "silhouette-cnn"
+        )
+        if self.data is None and self.render_share not in (None, 1):
+            raise RaybodyError("--render-share mixes renders into a data set. Give --data too.")
+        choice = Phase1Data(
+            folder=self.data and str(open_folder(self.data)),
+            render_share=(self.render_share or 0) if self.data else 1,
+            outfits=self.outfits,
+        )
+        recipe = recipe_for(self.recipe, architecture, phase=1)
+        base, bodies = Weights.open(self.weights), BodyFamily.open(self.body)
+        data = ShapeData.open(choice, bodies, self.backgrounds, recipe.sampling)
+        plan = recipe.planned(data.frames_per_pass, self.overrides)
+        download_all()  # fails here, and not in every worker
+        if architecture == "resnet50":
+            resnet50_checkpoint()
+
+        def prepare(_: Folder, on_fault: OnFault) -> Task:
+            torch.manual_seed(self.seed)
+            network = new_network(architecture)
+            if isinstance(network, PaperNetwork):
+                network.load_imagenet()
+            validation = data.validation(architecture, on_fault)
+
+            def finish(trained: torch.nn.Module) -> dict[str, Any]:
+                scores = score_network(trained, bodies.target, validation, fit_spread=True)
+                return {f"{len(validation['inputs'])} {data.held_out_description}": scores}
+
+            stream = ShapeSamples(data.source, architecture, self.seed)
+            loss = ShapeLoss(bodies.target, recipe.squared_betas_only)
+            return Task(network, loss, plan, stream, validation, finish)
+
+        settings = {
+            "job": "phase1", "arch": architecture, "recipe": self.recipe, "body": bodies.target.id,
+            **data.folders, "data": data.description, "seed": self.seed, **vars(self.overrides),
+        }  # fmt: skip
+        return Job(
+            "shape", architecture, bodies.target, base, data.description,
+            settings, data.folders, prepare, choice,
+        )  # fmt: skip

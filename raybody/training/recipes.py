@@ -1,0 +1,71 @@
+"""How a shape network is trained: our way, or the paper's."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+
+from raybody.datasets.clips import Sampling
+from raybody.training.task import Optimisation
+
+RecipeName = Literal["default", "paper"]
+
+
+@dataclass(frozen=True)
+class Overrides:
+    steps: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    plan: Optimisation  # its steps are the fewest that a run takes by default
+    sampling: Sampling
+    epochs: int | None
+    squared_betas_only: bool = False
+    replay_share: float = 0.0
+    trains_on_reference: bool = True
+
+    def planned(self, frames_per_pass: float, given: Overrides) -> Optimisation:
+        plan = overridden(self.plan, given)
+        epochs = given.epochs or self.epochs
+        if given.steps or epochs is None:
+            return plan
+        steps = math.ceil(epochs * frames_per_pass / plan.batch_size)
+        return replace(plan, steps=steps if given.epochs else max(steps, plan.steps))
+
+
+def overridden(plan: Optimisation, given: Overrides) -> Optimisation:
+    return replace(
+        plan,
+        steps=given.steps or plan.steps,
+        batch_size=given.batch_size or plan.batch_size,
+        learning_rate=given.learning_rate or plan.learning_rate,
+    )
+
+
+def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Recipe:
+    if name == "paper":
+        # The paper names no optimiser or rate.
+        plan = Optimisation(1, 64, 1e-4, 0.0, reuse=1, buffer_size=8192, augment=flip_and_shift)
+        epochs = 100 if phase == 1 else 50
+        return Recipe(
+            plan, Sampling(every=3), epochs, squared_betas_only=True, trains_on_reference=False
+        )
+    plan = Optimisation(1000, 64, 2e-3, 0.05, reuse=8, buffer_size=60_000, augment=flip_and_shift)
+    if architecture == "resnet50":
+        plan = replace(plan, learning_rate=3e-4, reuse=2, buffer_size=8192)
+    if phase == 1:
+        return Recipe(plan, Sampling(at_most=100), epochs=None)
+    gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)
+    return Recipe(gentle, Sampling(at_most=100), epochs=8, replay_share=0.5)
+
+
+def flip_and_shift(pictures: torch.Tensor) -> torch.Tensor:
+    """A mirrored person has the same betas."""
+    flipped = torch.rand(len(pictures), 1, 1, 1, device=pictures.device) < 0.5
+    shifts = torch.randint(-2, 3, (2,)).tolist()
+    return torch.where(flipped, pictures.flip(-1), pictures).roll(shifts, (-2, -1))

@@ -1,0 +1,79 @@
+"""Video files to upright RGB frames, and back."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raybody.errors import ClipError
+from raybody.images import Pixels
+
+if TYPE_CHECKING:
+    import av
+
+MAX_BYTES = 4 << 30
+_EXTENSIONS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
+# FFmpeg also reads playlists, which would let a file name other files and hosts.
+_OPTIONS = {"format_whitelist": "mov,avi,matroska"}
+
+
+def has_video_extension(name: str) -> bool:
+    return name.lower().endswith(_EXTENSIONS)
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_BYTES:
+        raise ClipError(f"The video is over the limit of {MAX_BYTES >> 30} GiB. Trim it.")
+
+
+def count_frames(data: bytes) -> int:
+    """Without decoding them."""
+    with _opened(data) as video:
+        return sum(packet.size > 0 and not packet.is_discard for packet in video.demux(video=0))
+
+
+def decode_frames(data: bytes, wanted: Iterable[int]) -> Iterator[tuple[int, Pixels]]:
+    """One pass from the start. Seeking would decode each group of pictures again and again."""
+    remaining = set(wanted)
+    with _opened(data) as video:
+        video.streams.video[0].cctx.thread_count = 1
+        for index, frame in enumerate(video.decode(video=0)):
+            if frame.is_corrupt:
+                raise ClipError(f"The video is damaged at frame {index}.")
+            if index in remaining:
+                remaining.remove(index)
+                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield index, np.ascontiguousarray(upright)
+            if not remaining:
+                return
+    raise ClipError(f"The video ends before frame {min(remaining, default=0)}.")
+
+
+def encode_video(frames: Iterable[Pixels]) -> bytes:
+    """H.264 in MP4, at 30 frames a second. The sides must be even."""
+    import av
+
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", format="mp4") as video:
+        stream = video.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"})
+        for index, pixels in enumerate(frames):
+            if index == 0:
+                stream.cctx.height, stream.cctx.width = pixels.shape[:2]
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        video.mux(stream.encode())
+    return buffer.getvalue()
+
+
+@contextmanager
+def _opened(data: bytes) -> "Iterator[av.container.InputContainer]":
+    import av
+
+    try:
+        with av.open(io.BytesIO(data), "r", options=_OPTIONS) as video:
+            if not video.streams.video:
+                raise ClipError("The file holds no video.")
+            yield video
+    except (av.FFmpegError, OSError) as error:
+        raise ClipError("The video is damaged, cut short, or not MP4, MOV, AVI or MKV.") from error

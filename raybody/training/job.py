@@ -144,6 +144,8 @@ class _Driver:
                     num_workers=budget.workers,
                     use_gpu=budget.use_gpu,
                     resources_per_worker={"CPU": budget.cpus_per_worker},
+                    # CPU workers share each node with the tasks that feed them.
+                    placement_strategy="PACK" if budget.use_gpu else "SPREAD",
                 ),
                 run_config=ray.train.RunConfig(storage_path=unused),
             )

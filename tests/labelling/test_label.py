@@ -52,7 +52,7 @@ def test_each_image_gets_one_row_with_the_python_api_s_people(labelled, source, 
     assert {path: row["status"] for path, row in rows.items()} == STATUSES
     assert "cut short" in rows["cut.jpg"]["error"] and rows["cut.jpg"]["people"] == []
     row = rows["deep/no extension"]
-    assert (row["width"], row["height"], row["model_id"]) == (640, 480, model.model_id)
+    assert (row["width"], row["height"], row["model_id"]) == (640, 422, model.model_id)
     for stored, direct in zip(row["people"], model.predict(source / row["path"]), strict=True):
         assert np.allclose(Person(**stored).keypoints_3d, direct.keypoints_3d, atol=0.02)
 

@@ -6,7 +6,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -79,7 +79,8 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
     """Use the Ray that is there, or else run a private one for the length of the block."""
     is_ours = not ray.is_initialized()
     if is_ours:
-        _start_or_join(verbose)
+        with nullcontext() if verbose else _native_logs_off():
+            _start_or_join(verbose)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = verbose
     if not verbose:
@@ -121,9 +122,21 @@ def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
         thread.join()
 
 
+@contextmanager
+def _native_logs_off() -> Iterator[None]:
+    """Ray's C++ code reports harmless things as errors, and announces being told not to."""
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    stderr = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
 def _start_or_join(verbose: bool) -> None:
-    if not verbose:
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     options: dict[str, Any] = {
         "logging_level": "INFO" if verbose else "ERROR",
         "log_to_driver": verbose,

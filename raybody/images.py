@@ -1,22 +1,34 @@
 """Image files and arrays to upright RGB pixels, and back."""
 
 import io
+import math
 import os
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from raybody.errors import ImageError
 
 Pixels = UInt8[np.ndarray, "height width 3"]
-ImageInput = str | os.PathLike[str] | bytes | np.ndarray
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Pixels
+    focal_px: float | None = None  # from EXIF
+
+
+ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Photo
 
 MAX_BYTES = 1 << 30
 MAX_PIXELS = 250_000_000
 SIGNATURE_BYTES = 32
+_FILM_DIAGONAL_MM, _MIN_SENSOR_PIXELS = 43.27, 3000
+_RESOLUTION_UNITS_MM = {2: 25.4, 3: 10.0, 4: 1.0}
 
 # Pillow reads more, but some of those start other programs or match on next to nothing.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
@@ -54,13 +66,19 @@ def check_size(size_bytes: int) -> None:
 
 
 def load_image(image: ImageInput) -> Pixels:
+    return load_photo(image).pixels
+
+
+def load_photo(image: ImageInput) -> Photo:
+    if isinstance(image, Photo):
+        return image
     if isinstance(image, np.ndarray):
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise ImageError(
                 f"Got a {image.dtype} array of shape {image.shape}. "
                 "Give RGB uint8 of shape (height, width, 3)."
             )
-        return np.ascontiguousarray(image)
+        return Photo(np.ascontiguousarray(image))
     if isinstance(image, bytes | bytearray | memoryview):
         check_size(len(image))
         return _decode(bytes(image))
@@ -79,13 +97,14 @@ def encode_image(pixels: np.ndarray, image_format: str) -> bytes:
     return buffer.getvalue()
 
 
-def _decode(data: bytes) -> Pixels:
+def _decode(data: bytes) -> Photo:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        focal_px = _focal_length(image)
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        return Photo(_to_rgb(image), focal_px)
     except UnidentifiedImageError as error:
         raise ImageError(
             "The file is not a readable JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image."
@@ -96,6 +115,24 @@ def _decode(data: bytes) -> Pixels:
         ) from error
     except Exception as error:  # each decoder has exception types of its own
         raise ImageError(f"The image is damaged or cut short: {error}".strip()) from error
+
+
+def _focal_length(image: Image.Image) -> float | None:
+    """In pixels, also if the photo was scaled down since. Values no lens has are ignored."""
+    tags, diagonal = ExifTags.Base, math.hypot(*image.size)
+    try:
+        exif = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        if equivalent_mm := exif.get(tags.FocalLengthIn35mmFilm):
+            diagonals = float(equivalent_mm) / _FILM_DIAGONAL_MM
+        else:
+            unit_mm = _RESOLUTION_UNITS_MM[exif.get(tags.FocalPlaneResolutionUnit, 2)]
+            recorded = math.hypot(exif[tags.ExifImageWidth], exif[tags.ExifImageHeight])
+            sensor_mm = recorded * unit_mm / float(exif[tags.FocalPlaneXResolution])
+            # Editors rewrite the size and leave the resolution, which gives an absurd sensor.
+            diagonals = float(exif[tags.FocalLength]) / sensor_mm * (recorded > _MIN_SENSOR_PIXELS)
+    except Exception:  # missing or malformed tags never spoil a photo
+        return None
+    return diagonals * diagonal if 0.2 < diagonals < 50 else None
 
 
 def _to_rgb(image: Image.Image) -> Pixels:

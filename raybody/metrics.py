@@ -1,7 +1,6 @@
 """Errors between predicted and true bodies, in numpy or torch, over any batch axes."""
 
-import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_torch_array
 from jaxtyping import Float
 
 from raybody.geometry.rotations import Array
@@ -21,16 +20,23 @@ def scale_corrected_distance(predicted: Points, true: Points) -> Float[Array, "*
     return mean_distance(predicted * (_rms(true) / _rms(predicted)), true)
 
 
-def aligned_distance(
-    predicted: Float[np.ndarray, "*batch points 3"], true: Float[np.ndarray, "*batch points 3"]
-) -> Float[np.ndarray, "*batch"]:
-    """The mean distance after the best rotation, translation and scale (Umeyama, 1991)."""
-    predicted, true = _centred(predicted), _centred(true)
-    left, _, right = np.linalg.svd(predicted.mT @ true)
-    left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
-    turned = predicted @ left @ right
-    scale = np.mean(turned * true, axis=(-2, -1), keepdims=True) / _rms(turned) ** 2
-    return mean_distance(scale * turned, true)
+def aligned(predicted: Points, true: Points) -> Points:
+    """`predicted` after the best rotation, translation and scale onto `true` (Umeyama, 1991)."""
+    xp = array_namespace(predicted, true)
+    centred, target = _centred(predicted), _centred(true)
+    covariance = centred.mT @ target
+    # The SVD's gradient is unstable, and at the best rotation it hardly matters.
+    left, _, right = xp.linalg.svd(
+        covariance.detach() if is_torch_array(covariance) else covariance
+    )
+    left[..., -1] *= xp.sign(xp.linalg.det(left @ right))[..., None]
+    turned = centred @ (left @ right)
+    scale = xp.mean(turned * target, axis=(-2, -1), keepdims=True) / _rms(turned) ** 2
+    return scale * turned + (true - target)
+
+
+def aligned_distance(predicted: Points, true: Points) -> Float[Array, "*batch"]:
+    return mean_distance(aligned(predicted, true), true)
 
 
 def _centred(points: Points) -> Points:

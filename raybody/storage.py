@@ -80,6 +80,14 @@ def open_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
     return folder, name
 
 
+def open_new_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
+    parent, slash, name = os.fspath(location).rpartition("/")
+    folder = open_folder(parent + slash)
+    if not name or folder.exists(name) or not (folder / name).is_empty():
+        raise StorageError(f"{folder.locate(name)} already exists. Name a new file.")
+    return folder, name
+
+
 def open_source(location: str | os.PathLike[str]) -> Folder:
     """A folder that must already hold files."""
     folder = open_folder(location)
@@ -199,7 +207,12 @@ class S3Folder(Folder):
     def read(self, name: str, at_most: int | None = None) -> bytes:
         part = {"Range": f"bytes=0-{at_most - 1}"} if at_most else {}
         with self._client("read", name) as client:
-            answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
+            try:
+                answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
+            except client.exceptions.ClientError as error:
+                if error.response["Error"]["Code"] == "InvalidRange":  # an empty object
+                    return b""
+                raise
             return answer["Body"].read()
 
     def write(self, name: str, data: bytes) -> None:

@@ -119,6 +119,7 @@ class Weights:
         module: "torch.nn.Module",
         training: Training,
         body: BodyModel,
+        extra_files: dict[str, bytes],
     ) -> "Weights":
         """Only the shape network gives betas, so only it can bring another `body`."""
         from safetensors.torch import save
@@ -127,7 +128,7 @@ class Weights:
         state = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}
         example: np.ndarray = module.example_input()  # type: ignore[operator]
         contents = save(state), export_onnx(module, example, dynamic_axes=(0,))
-        files = dict(zip(_file_names(role), contents, strict=True))
+        files = dict(zip(_file_names(role), contents, strict=True)) | extra_files
         hashes = {name: _sha256(data) for name, data in files.items()}
         card = self.card.model_copy(update={"body_model": body.id}, deep=True)
         card.networks[role] = NetworkCard(

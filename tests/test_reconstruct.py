@@ -1,11 +1,15 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from raybody import Reconstructor
 from raybody.errors import ImageError, RaybodyError
 from raybody.geometry.boxes import area
 from raybody.geometry.camera import Camera, project
 from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.images import load_image
 
 
@@ -54,3 +58,29 @@ def test_unknown_options_are_refused():
         Reconstructor(people="some")
     with pytest.raises(RaybodyError, match="Unknown device"):
         Reconstructor(device="gpu")
+
+
+@pytest.mark.parametrize("method", ["learned", "multiview"])
+def test_a_mirrored_photo_gives_the_mirrored_people(photos, method):
+    model, pixels = Reconstructor(pose_method=method), load_image(photos / "street.jpg")
+    for plain, mirrored in zip(model.predict(pixels), model.predict(pixels[:, ::-1]), strict=True):
+        joints = mirrored.keypoints_3d[MIRRORED_KEYPOINTS] * (-1, 1, 1)
+        assert np.allclose(
+            joints - joints[0], plain.keypoints_3d - plain.keypoints_3d[0], atol=0.015
+        )
+        assert (mirrored.occluded[MIRRORED_KEYPOINTS] == plain.occluded).all()
+
+
+def test_hidden_joints_are_placed_from_the_body(model, photos):
+    for person in model.predict(photos / "dinner.jpg")[:3]:
+        on_body = project(person.keypoints_3d, Camera.for_image(640, 422))
+        assert person.occluded[15:].any()
+        assert np.allclose(person.keypoints_2d[person.occluded], on_body[person.occluded], atol=3)
+
+
+def test_the_exif_focal_length_sets_the_distance(model, photos):
+    (exif := Image.Exif()).get_ifd(0x8769)[0xA405] = 130
+    Image.open(photos / "skier.jpg").save(file := io.BytesIO(), "JPEG", exif=exif, quality=95)
+    normal, zoomed = (model.predict(image)[0] for image in (photos / "skier.jpg", file.getvalue()))
+    assert zoomed.focal_length == pytest.approx(3 * normal.focal_length, rel=0.01)
+    assert zoomed.transl[2] == pytest.approx(3 * normal.transl[2], rel=0.12)

@@ -7,7 +7,9 @@ from array_api_compat import array_namespace
 from jaxtyping import Float
 
 from raybody.geometry.rotations import Array, rotate
-from raybody.geometry.skeletons import PARENTS
+from raybody.geometry.skeletons import MIRRORED_JOINTS, PARENTS
+
+_MIRROR_SIGNS = np.array([[1, -1, -1], [-1, 1, 1], [-1, 1, 1]])
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ def pose_skeleton(
         rotations.append(rotations[parent] @ local[joint])
         joints.append(joints[parent] + rotate(rotations[parent], rest[joint] - rest[parent]))
     return PosedSkeleton(rest_joints, xp.stack(joints, axis=-2), xp.stack(rotations, axis=-3))
+
+
+def mirrored(rotations: Float[np.ndarray, "poses 24 3 3"]) -> Float[np.ndarray, "poses 24 3 3"]:
+    return rotations[:, MIRRORED_JOINTS] * _MIRROR_SIGNS
 
 
 def local_from_global(

@@ -133,15 +133,49 @@ def _report_shape(
         results.print(printable(f"Report: {out.locate(REPORT)}"))
 
 
-@app.command(epilog="Example: raybody evaluate pose")
-def pose(weights: options.Weights = None) -> None:
-    """Lifting error on the projected mocap of unseen subjects."""
-    from raybody.evaluation.pose import score_lifting
+@app.command(epilog="Example: raybody evaluate pose --data humaneva --ablations")
+def pose(
+    data: Annotated[
+        str | None,
+        Option(
+            help="`renders`, or a folder with VideoPose3D's HumanEva-I files.",
+            show_default="held-out CMU mocap",
+        ),
+    ] = None,
+    count: Annotated[
+        int | None, Option(min=10, help="Poses for each table.", show_default="2000; 200 renders")
+    ] = None,
+    noise: Annotated[
+        float, Option(min=0, max=0.2, help="2D noise, as a share of body height.")
+    ] = 0.015,
+    with_ablations: Annotated[
+        bool, Option("--ablations", help="Also `multiview` with steps left out.")
+    ] = False,
+    weights: options.Weights = None,
+    backgrounds: options.Backgrounds = None,
+    seed: options.Seed = 0,
+) -> None:
+    """3D errors of both pose methods on the 12 limb joints, beside a flat skeleton's."""
+    from raybody.datasets.lifting_tests import read_humaneva
+    from raybody.datasets.renders import RenderConfig
+    from raybody.evaluation import pose as scoring
+    from raybody.pose.estimator import PoseEstimator
+    from raybody.rendering.backgrounds import Backgrounds
     from raybody.runtime import Runtime
     from raybody.weights import Weights
 
     model = Weights.open(weights)
-    print_scores(score_lifting(model.load("pose", Runtime()), model.body))
+    if data == "renders":
+        config = RenderConfig("test", backgrounds=Backgrounds.open(backgrounds))
+        with progress_bar("people") as update:
+            scores = scoring.score_renders(model, config, seed, count or 200, update)
+    else:
+        count, estimator = count or 2000, PoseEstimator(model, Runtime())
+        tests = read_humaneva(data, count) if data else scoring.held_out_mocap(count, seed)
+        lifters = scoring.both_methods(estimator)
+        lifters |= scoring.ablations(estimator) if with_ablations else {}
+        scores = scoring.score_lifting(lifters, tests, noise, seed)
+    print_scores(scores)
 
 
 @app.command(epilog="Example: raybody evaluate keypoints coco/annotations.json")
@@ -151,9 +185,15 @@ def keypoints(
         str | None, Option(help="Only the images whose `split` field is this.")
     ] = None,
     people: options.People = "all",
+    pose_method: options.PoseMethod = "learned",
+    self_occlusion: Annotated[bool, Option(help="Turn it off for the paper's ablation.")] = True,
+    weights: options.Weights = None,
 ) -> None:
-    """People found, and PCK at 0.2 torso on visible limb joints, on labelled photos."""
+    """People found, and PCK at 0.2 torso on visible and hidden limb joints, on labelled photos."""
     from raybody.evaluation.keypoints import score_keypoints
     from raybody.reconstruct import Reconstructor
 
-    print_scores(score_keypoints(Reconstructor(people), annotations, split))
+    model = Reconstructor(
+        people, weights=weights, pose_method=pose_method, self_occlusion=self_occlusion
+    )
+    print_scores(score_keypoints(model, annotations, split))

@@ -13,6 +13,7 @@ def label(
     src: Annotated[str, Argument(help="A folder or s3:// prefix of images, searched in depth.")],
     out: Annotated[str, Argument(help="A folder or s3:// prefix for the Parquet table.")],
     people: options.People = "all",
+    pose_method: options.PoseMethod = "learned",
     weights: options.Weights = None,
     workers: Annotated[
         int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
@@ -27,7 +28,8 @@ def label(
 
     with progress_bar("images") as update:
         summary = label_folder(
-            LabelConfig(src, out, people, weights, workers, previews, device, verbose), update
+            LabelConfig(src, out, people, pose_method, weights, workers, previews, device, verbose),
+            update,
         )
     counts = summary.counts
     results.print(

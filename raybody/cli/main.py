@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from raybody.cli import evaluate, inspect, label, predict, render, train
+from raybody.cli import evaluate, inspect, label, lift, predict, render, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
 app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
+app.command(epilog="Example: raybody lift openpose/ --out poses.json")(lift.lift)
 app.command(epilog="Example: raybody render people --count 100")(render.render)
 app.command(epilog="Example: raybody inspect s3://data/SURREAL --body smpl")(inspect.inspect)
 app.command(epilog="Example: RAYBODY_CACHE=models raybody download")(predict.download)

@@ -16,6 +16,13 @@ Weights = Annotated[
 People = Annotated[
     Literal["all", "one"], Option(help="Everyone, or only the main person, which is faster.")
 ]
+PoseMethodName = Literal["learned", "multiview"]
+POSE_METHOD_HELP = "`multiview` is the pose paper's method."
+PoseMethod = Annotated[PoseMethodName, Option(help=POSE_METHOD_HELP)]
+Mocap = Annotated[
+    str | None,
+    Option(help="ASF/AMC, BVH or AMASS: a file or a folder.", show_default="the shipped poses"),
+]
 Backgrounds = Annotated[
     str | None,
     Option(help="A folder of photos without people.", show_default="random shapes"),

@@ -29,6 +29,7 @@ def predict(
     ] = None,
     out: Annotated[str | None, Option(help="A folder for each image's JSON and preview.")] = None,
     people: options.People = "all",
+    pose_method: options.PoseMethod = "learned",
     weights: options.Weights = None,
     device: options.Device = "cpu",
 ) -> None:
@@ -41,7 +42,7 @@ def predict(
     for folder_given in filter(lambda path: Path(path).is_dir(), images):
         raise RaybodyError(f"{folder_given} is a folder. Use `raybody label SRC OUT` for folders.")
     folder = None if out is None else open_folder(out)
-    model = Reconstructor(people, weights=weights, device=device)
+    model = Reconstructor(people, weights=weights, device=device, pose_method=pose_method)
     rows = []
     for path in images:
         rows.append(row := model.predict_row(path, path, height_cm))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import counted, printable, results
+from raybody.cli.output import counted, notify, printable, results
 
 
 def render(
@@ -25,6 +25,7 @@ def render(
     ] = 512,
     outfits: options.Outfits = None,
     backgrounds: options.Backgrounds = None,
+    mocap: options.Mocap = None,
     body: options.Body = None,
     seed: options.Seed = 0,
 ) -> None:
@@ -35,6 +36,7 @@ def render(
     from raybody.export.render_folder import CONTACT_SHEET, write_renders
     from raybody.export.snapshot_layout import write_people_snapshot
     from raybody.export.surreal_layout import write_surreal
+    from raybody.mocap.files import open_mocap
     from raybody.rendering.backgrounds import Backgrounds
     from raybody.storage import open_new_folder
 
@@ -44,14 +46,15 @@ def render(
         Backgrounds.open(backgrounds),
     )
     worn = options.parse_outfits(outfits)
+    poses = None if mocap is None else open_mocap(mocap, notify)
     if layout == "photos":
         count, hint = count or 48, f"Start with {CONTACT_SHEET}."
-        config = RenderConfig("test", size, photos, outfits=worn)
+        config = RenderConfig("test", size, photos, outfits=worn, mocap=poses)
         people = render_people(bodies.target, config, seeded("test", seed))
         write_renders(counted(islice(people, count), count, "people"), folder)
     else:
         count, hint = count or 12, "`raybody inspect` describes them."
-        filming = Filming(bodies, photos, worn, frames, seed)
+        filming = Filming(bodies, photos, worn, frames, seed, mocap=poses)
         written = (
             write_surreal(filming, count, folder)
             if layout == "surreal"

@@ -115,6 +115,10 @@ def phase2(
 @app.command(epilog="Example: raybody train pose --steps 30000 --out runs/pose")
 def pose(
     out: Out = None,
+    data: options.Mocap = None,
+    cmu_share: Annotated[
+        float, Option(min=0, max=1, help="The share of shipped poses to mix into --data.")
+    ] = 0.5,
     body: options.Body = None,
     weights: options.Weights = None,
     steps: options.Steps = None,
@@ -125,11 +129,13 @@ def pose(
     seed: options.Seed = 0,
     verbose: options.Verbose = False,
 ) -> None:
-    """Train the 2D-to-3D lifter on mocap. The shape network is copied from --weights."""
+    """Train both pose methods on mocap. The shape network is copied from --weights."""
     from raybody.training.pose import Pose
     from raybody.training.recipes import Overrides
 
-    job = Pose(body, weights, Overrides(steps, None, batch_size, learning_rate), seed).job()
+    job = Pose(
+        data, cmu_share, body, weights, Overrides(steps, None, batch_size, learning_rate), seed
+    ).job(notify)
     _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 

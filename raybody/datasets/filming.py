@@ -12,7 +12,7 @@ from raybody.body.population import sample_betas
 from raybody.datasets.renders import seeded
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_euler
-from raybody.mocap.pose_set import Split
+from raybody.mocap.pose_set import PoseSet, Split, cmu_poses
 from raybody.mocap.sampling import sample_poses
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.materials import Light
@@ -42,6 +42,7 @@ class Filming:
     frames: int
     seed: int
     split: Split = "test"
+    mocap: PoseSet | None = None
 
     def rng(self, number: int) -> np.random.Generator:
         return seeded(self.split, self.seed, number, 1)
@@ -59,7 +60,9 @@ class Filming:
     def turn_around(
         self, subject: Subject, outfit: Outfit, size: int, rng: np.random.Generator
     ) -> Iterator[Render]:
-        poses = sample_poses(rng, self.frames, self.split, standing=1, seated=0)
+        poses = sample_poses(
+            rng, self.frames, self.mocap or cmu_poses(self.split), standing=1, seated=0
+        )
         headings = np.linspace(0, 360, self.frames, endpoint=False) + rng.normal(0, 10)
         views = np.stack([headings, np.full_like(headings, rng.normal(5, 5))], axis=1)
         poses[:, 0] = R_CAMERA_FRONTAL @ matrix_from_euler("yx", views) @ poses[:, 0]

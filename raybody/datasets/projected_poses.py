@@ -1,98 +1,178 @@
-"""Pose training samples: mocap on random bodies, projected, with a keypoint detector's errors."""
+"""Pose training samples: mocap on varied skeletons, projected, with a detector's errors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from raybody.body.kinematics import pose_skeleton
+from raybody.body.kinematics import mirrored, pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
 from raybody.datasets.clips import OnFault
+from raybody.datasets.keypoint_errors import observe
 from raybody.datasets.renders import seeded
-from raybody.datasets.samples import Samples
-from raybody.geometry.skeletons import FACE_KEYPOINTS, LIMB_KEYPOINTS, MIRRORED_KEYPOINTS
-from raybody.mocap.pose_set import Split
-from raybody.mocap.sampling import sample_poses
+from raybody.datasets.samples import Samples, joined
+from raybody.geometry.camera import R_CAMERA_FRONTAL
+from raybody.geometry.rotations import (
+    axis_angle_from_matrix,
+    matrix_from_axis_angle,
+    matrix_from_euler,
+)
+from raybody.geometry.skeletons import (
+    FACE_KEYPOINTS,
+    JOINT,
+    LIMB_JOINTS,
+    LIMB_KEYPOINTS,
+    MIRRORED_JOINTS,
+    MOVES_WITH,
+    PARENTS,
+    SHOULDER_KEYPOINTS,
+    joints_named,
+)
+from raybody.mocap.pose_set import PoseSet, Split
+from raybody.mocap.sampling import ARMS, sample_poses
 from raybody.pose.view import View
 from raybody.rendering.views import sample_views
 
-# How far each keypoint strays, relative to the others. Hips have no landmark to see.
-_WOBBLE = np.array([0.3] * 5 + [1.0] * 6 + [1.4] * 2 + [1.1] * 4)
+Rotations = Float[np.ndarray, "people 24 3 3"]
+Keypoints = Float[np.ndarray, "people 17 3"]
 
-
-@dataclass(frozen=True)
-class ProjectedPoses:
-    betas: Float[np.ndarray, "people betas"]
-    local_rotations: Float[np.ndarray, "people 24 3 3"]
-    pelvis: Float[np.ndarray, "people 3"]
-    keypoints_3d: Float[np.ndarray, "people 17 3"]
-    rays: Float[np.ndarray, "people 17 3"]  # as detected
-    confidence: Float[np.ndarray, "people 17"]
-
-
-def project_poses(
-    body: BodyModel, split: Split, rng: np.random.Generator, count: int
-) -> ProjectedPoses:
-    betas = sample_betas(body, rng, count)
-    rotations = sample_poses(rng, count, split, standing=0.17, seated=0.17)
-    tilts = rng.choice([1.0, 2.0, 6.0], count, p=(0.65, 0.3, 0.05))
-    rotations[:, 0] = sample_views(rng, count, frontal=0.3, spread=tilts) @ rotations[:, 0]
-    pelvis = np.outer(1.6 * 12 ** rng.random(count), (0, 0, 1))
-    keypoints = body.posed_keypoints(betas, rotations)
-    keypoints += (pelvis - body.joints.at(betas)[:, 0])[:, None]
-    offsets_m, confidence = _detection_errors(keypoints, rng)
-    rays = keypoints + offsets_m * (1, 1, 0)
-    swapped = np.flatnonzero(rng.random(count) < 0.02)[:, None]
-    rays[swapped, np.arange(13, 17)] = rays[swapped, MIRRORED_KEYPOINTS[13:]]  # the legs
-    return ProjectedPoses(betas, rotations, pelvis, keypoints, rays, confidence)
+_TILT_DEGREES = 5
+_SHARE_LABELLED = 0.6  # the rest are as our front end sees photos
 
 
 @dataclass(frozen=True)
 class PoseSamples:
     body: BodyModel
+    mocap: tuple[tuple[PoseSet, float], ...]  # each with its share
     seed: int
+    split: Split = "train"
     block_size: int = 4096
 
     def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]:
-        yield pose_samples(self.body, "train", self.seed, block, self.block_size)
+        rng = seeded(self.split, self.seed, block)
+        counts = rng.multinomial(self.block_size, [share for _, share in self.mocap])
+        samples = joined(
+            _samples(self.body, poses, count, rng)
+            for (poses, _), count in zip(self.mocap, counts, strict=True)
+            if count
+        )
+        order = rng.permutation(self.block_size)
+        yield {name: values[order] for name, values in samples.items()}
 
 
-def pose_samples(body: BodyModel, split: Split, seed: int, block: int, count: int) -> Samples:
-    poses = project_poses(body, split, seeded(split, seed, block), count)
-    view = View.of(poses.rays, poses.confidence)
-    rotations = poses.local_rotations.copy()
-    rotations[:, 0] = view.R_view_camera @ rotations[:, 0]
-    skeleton = pose_skeleton(body.joints.at(poses.betas), rotations)
+def performer_keypoints(
+    body: BodyModel, skeletons: Float[np.ndarray, "people 24 3"], rotations: Rotations
+) -> Keypoints:
+    """The mocap's own limb joints, under the body model's face. The pelvis is at the origin."""
+    posed, head = pose_skeleton(skeletons, rotations), JOINT["head"]
+    rest, neck = body.keypoints.template, body.joints.template[JOINT["neck"]]
+    limbs, turns = posed.joints[:, LIMB_JOINTS], posed.global_rotations.mT
+    to_head = (neck - rest[SHOULDER_KEYPOINTS].mean(axis=0)) @ turns[:, JOINT["spine3"]]
+    to_head += (body.joints.template[head] - neck) @ turns[:, JOINT["neck"]]
+    face = (rest[FACE_KEYPOINTS] - body.joints.template[head]) @ turns[:, head]
+    return np.hstack([face + (limbs[:, :2].mean(axis=1) + to_head)[:, None], limbs])
+
+
+def _samples(body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator) -> Samples:
+    is_labelled = rng.random(count) < _SHARE_LABELLED
+    on_rig = rng.random(count) < np.where(is_labelled, 0.8, 0.15)
+    rotations, keypoints = np.empty((count, 24, 3, 3)), np.empty((count, 17, 3))
+    rotations[on_rig], keypoints[on_rig] = _on_performers(body, mocap, on_rig.sum(), rng)
+    rotations[~on_rig], keypoints[~on_rig] = _on_bodies(body, mocap, (~on_rig).sum(), rng)
+    turns = _cameras(is_labelled, rng)
+    keypoints = (keypoints - keypoints[:, LIMB_KEYPOINTS].mean(axis=1, keepdims=True)) @ turns.mT
+    keypoints[..., 2] += np.where(is_labelled, 2.2, 1.6)[:, None] * 8 ** rng.random((count, 1))
+
+    seen = observe(keypoints, is_labelled, rng)
+    view = View.of(seen)
+    in_view = keypoints @ view.R_view_camera.mT
+    distance = in_view[:, LIMB_KEYPOINTS, 2].mean(axis=1, keepdims=True)
+    in_view[..., 2] -= distance
+    rotations[:, 0] = view.R_view_camera @ turns @ rotations[:, 0]
     columns = {
-        "inputs": view.features,
-        "position": view.encode_position(poses.pelvis),
-        "local_rotations": rotations,
-        "global_rotations": skeleton.global_rotations,
-        "rest_joints": skeleton.rest_joints,
-        "joints": skeleton.joints,
+        "inputs": view.features(seen),
+        "keypoints": in_view,
+        "size_m": distance * view.radius,
+        "rotation_columns": rotations.mT[:, :, :2].reshape(count, -1, 6),
     }
     return {name: values.astype(np.float32) for name, values in columns.items()}
 
 
-def _detection_errors(
-    keypoints: Float[np.ndarray, "people 17 3"], rng: np.random.Generator
-) -> tuple[Float[np.ndarray, "people 17 3"], Float[np.ndarray, "people 17"]]:
-    count, shape = len(keypoints), keypoints.shape[:2]
-    # A detector's errors grow as its confidence falls. Labelled keypoints all claim to be sure.
-    is_labelled = rng.random((count, 1)) < 0.3
-    doubt = rng.beta(rng.uniform(0.5, 2.5, (count, 1)), 2.5, shape)
-    confidence = np.where(is_labelled, 1.0, 1 - doubt)
-    spread_m = np.where(is_labelled, rng.uniform(0, 0.03, (count, 1)), 0.012 + 0.09 * doubt**2)
-    offsets_m = (spread_m * _WOBBLE)[..., None] * rng.standard_t(6, keypoints.shape).clip(-5, 5)
-    offsets_m[:, FACE_KEYPOINTS] += rng.normal(0, 0.012, (count, 1, 3))
+def _cameras(
+    is_labelled: Bool[np.ndarray, " people"], rng: np.random.Generator
+) -> Float[np.ndarray, "people 3 3"]:
+    count = len(is_labelled)
+    tilts = rng.choice([1.0, 2.0, 6.0], count, p=(0.7, 0.26, 0.04))
+    return sample_views(rng, count, frontal=np.where(is_labelled, 0.05, 0.35), spread=tilts)
 
-    y = keypoints[..., 1]
-    photo_ends = y.max(axis=1) - np.ptp(y, axis=1) * rng.uniform(0, 0.85, count)
-    missing = (y > photo_ends[:, None]) & (rng.random((count, 1)) < 0.25)
-    missing |= rng.random(shape) < rng.choice([0, 0.15], (count, 1), p=(0.7, 0.3))
-    is_faceless = rng.random(count) < np.where(is_labelled[:, 0], 0.5, 0.04)
-    missing[is_faceless & (missing[:, LIMB_KEYPOINTS].sum(axis=1) < 6), FACE_KEYPOINTS] = True
-    missing[(~missing).sum(axis=1) < 3] = False
-    return offsets_m, np.where(missing, 0, confidence)
+
+def _on_bodies(
+    body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator
+) -> tuple[Rotations, Keypoints]:
+    rotations = sample_poses(rng, count, mocap, standing=0.2, seated=0.2)
+    return rotations, body.posed_keypoints(sample_betas(body, rng, count), rotations)
+
+
+def _on_performers(
+    body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator
+) -> tuple[Rotations, Keypoints]:
+    rows, others = mocap.draw(rng, count), mocap.draw(rng, count)
+    axis_angles = mocap.axis_angles[rows]
+    for joints, share in ((ARMS, 0.15), (ARMS[::2], 0.07)):
+        borrowing = np.flatnonzero(rng.random(count) < share)[:, None]
+        axis_angles[borrowing, joints] = mocap.axis_angles[others[borrowing], joints]
+    wobble = (
+        0.15
+        * rng.random((count, 1, 1)) ** 4
+        * np.where(np.isin(range(24), ARMS), 1.5, 0.7)[:, None]
+    )
+    rotations = matrix_from_axis_angle(axis_angles + wobble * rng.normal(size=axis_angles.shape))
+    skeletons = mocap.skeletons[mocap.clip_numbers[np.where(rng.random(count) < 0.9, rows, others)]]
+    skeletons = _varied(skeletons, rng)
+    flipped = rng.random(count) < 0.5
+    rotations[flipped] = mirrored(rotations[flipped])
+    skeletons[flipped] = skeletons[flipped][:, MIRRORED_JOINTS] * (-1, 1, 1)
+    return rotations, performer_keypoints(body, skeletons, rotations)
+
+
+def _varied(
+    skeletons: Float[np.ndarray, "people 24 3"], rng: np.random.Generator
+) -> Float[np.ndarray, "people 24 3"]:
+    """People differ, and so do the places where data sets put the same joint."""
+    count = len(skeletons)
+    bones = skeletons - skeletons[:, np.maximum(PARENTS, 0)]
+    amount = rng.choice([0.4, 1.2], (count, 1), p=(0.6, 0.4))
+    stretch = rng.normal(0, 0.04 * amount, (count, 24))[:, np.minimum(range(24), MIRRORED_JOINTS)]
+    bones *= 1 + stretch[..., None]
+    bones[:, joints_named("hip"), 0] *= np.exp(rng.normal(0, 0.17 * amount))
+    bones[:, joints_named("collar"), 0] *= np.exp(rng.normal(0, 0.09 * amount))
+    bones[:, joints_named("collar"), 1:] += rng.normal(0, 0.02 * amount, (count, 2))[:, None]
+    # Some skeletons have two wrist joints, a third of the forearm apart.
+    bones[:, joints_named("wrist")] *= rng.choice([1, 0.7], (count, 1, 1), p=(0.75, 0.25))
+    return MOVES_WITH @ bones
+
+
+def frontal_poses(
+    body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator
+) -> tuple[Keypoints, Float[np.ndarray, "people 24 3"]]:
+    """Keypoints and axis-angle poses that face the camera, tilted as cameras are."""
+    rows = mocap.draw(rng, count)
+    rotations = matrix_from_axis_angle(mocap.axis_angles[rows])
+    skeletons = mocap.skeletons[mocap.clip_numbers[rows]]
+    flipped = rng.random(count) < 0.5
+    rotations[flipped] = mirrored(rotations[flipped])
+    skeletons[flipped] = skeletons[flipped][:, MIRRORED_JOINTS] * (-1, 1, 1)
+    tilts = matrix_from_euler("xz", rng.normal(0, _TILT_DEGREES, (count, 2)))
+    rotations[:, 0] = R_CAMERA_FRONTAL @ tilts @ rotations[:, 0]
+    keypoints = performer_keypoints(body, _varied(skeletons, rng), rotations)
+    return keypoints, axis_angle_from_matrix(rotations)
+
+
+def projected_keypoints(
+    body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator
+) -> Float[np.ndarray, "people 17 2"]:
+    """Exact, and as photos show people."""
+    _, keypoints = _on_bodies(body, mocap, count, rng)
+    return (keypoints @ _cameras(np.zeros(count, bool), rng).mT)[..., :2]

@@ -10,7 +10,7 @@ from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
 from raybody.geometry.skeletons import HIP_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.images import Pixels
-from raybody.mocap.pose_set import Split
+from raybody.mocap.pose_set import PoseSet, Split, cmu_poses
 from raybody.mocap.sampling import sample_poses
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFIT_SHARES, OUTFITS, Outfit, dress
@@ -25,6 +25,7 @@ class RenderConfig:
     backgrounds: Backgrounds = field(default_factory=Backgrounds)
     views_per_person: int = 1  # dressing costs more than drawing
     outfits: tuple[Outfit, ...] = OUTFITS
+    mocap: PoseSet | None = None  # in place of CMU's and the procedural poses
 
 
 def seeded(split: Split, *seeds: int) -> np.random.Generator:
@@ -36,11 +37,13 @@ def render_people(
     body: BodyModel, config: RenderConfig, rng: np.random.Generator
 ) -> Iterator[Render]:
     shares = np.where(np.isin(OUTFITS, config.outfits), OUTFIT_SHARES, 0)
+    mocap = config.mocap or cmu_poses(config.split)
+    everyday_shares = (0.0, 0.0) if config.mocap else (0.45, 0.08)
     while True:
         for betas in sample_betas(body, rng, 16):
             outfit = OUTFITS[rng.choice(len(OUTFITS), p=shares / shares.sum())]
             person = dress(body, betas, outfit, rng)
-            poses = sample_poses(rng, config.views_per_person, config.split, 0.45, seated=0.08)
+            poses = sample_poses(rng, config.views_per_person, mocap, *everyday_shares)
             poses[:, 0] = sample_views(rng, len(poses), frontal=0.6) @ poses[:, 0]
             for pose in poses:
                 background = config.backgrounds.sample(rng, (config.size, config.size))

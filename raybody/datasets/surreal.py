@@ -28,7 +28,7 @@ from raybody.datasets.clips import (
 from raybody.geometry.boxes import contains
 from raybody.geometry.camera import Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
-from raybody.geometry.skeletons import JOINT, KEYPOINT_NAMES, LIMB_KEYPOINTS
+from raybody.geometry.skeletons import LIMB_JOINTS, LIMB_KEYPOINTS
 from raybody.images import Pixels
 from raybody.storage import FileInfo, Folder
 
@@ -41,7 +41,6 @@ R_CAMERA_WORLD = np.array([[0.0, 0, 1], [0, 1, 0], [-1, 0, 0]])
 _FILE = re.compile(r"(?P<stem>(?:.*/)?(?P<sequence>[^/]+)_c\d{4})(?P<kind>\.mp4|_info\.mat)")
 _BROKEN = re.compile(r"(ung_)?(1[89]_\d+|143_21)")
 _SPLIT = re.compile(r"/(train|val|test)/run\d/")
-_LIMB_JOINTS = [JOINT[name] for name in KEYPOINT_NAMES[LIMB_KEYPOINTS]]
 
 
 def find(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
@@ -93,7 +92,7 @@ def _by_frame(values: np.ndarray, *shape: int) -> np.ndarray:
 
 
 def _keypoints(joints: Float[np.ndarray, "frames 24 2"]) -> Float[np.ndarray, "frames 17 3"]:
-    points = joints[:, _LIMB_JOINTS] * (-1, 1) + (WIDTH - 1, 0)
+    points = joints[:, LIMB_JOINTS] * (-1, 1) + (WIDTH - 1, 0)
     in_view = contains(np.array([0, 0, WIDTH, HEIGHT]), points).sum(axis=1) >= 6
     keypoints = np.zeros((len(joints), 17, 3))
     keypoints[in_view, LIMB_KEYPOINTS] = np.insert(points[in_view], 2, 1, axis=-1)

@@ -16,7 +16,7 @@ from raybody.runtime import Runtime
 
 CROP_SIZE = 256
 _DETECTOR_SIZE = 224
-_HEATMAP_STRIDE = 4
+HEATMAP_STRIDE = 4
 _COCO_LANDMARKS = np.array([0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28])
 _CROP_LANDMARKS = [33, 34]
 _WINDOW = np.arange(-3, 4)
@@ -28,6 +28,7 @@ class Landmarks:
 
     keypoints: Float[np.ndarray, "17 2"]
     confidence: Float[np.ndarray, " 17"]  # heatmap peaks, which beat BlazePose's own `visibility`
+    depth_m: Float[np.ndarray, " 17"]  # behind the hips; rough, but it sees shading and overlap
     presence: float
     aligned_crop: Crop  # how it would frame this person
     image_from_crop: Float[np.ndarray, "3 3"]
@@ -48,7 +49,7 @@ class LandmarkFinder:
     def __call__(self, photo: Pyramid, crop: Crop, focus: Box | None = None) -> Landmarks:
         image_from_crop = crop.image_from_crop(CROP_SIZE)
         pixels = photo.sample(image_from_crop, CROP_SIZE, cv2.BORDER_REPLICATE, focus)
-        values, presence, mask, heatmaps, _ = (out[0] for out in self._network(pixels[None]))
+        values, presence, mask, heatmaps, metres = (o[0] for o in self._network(pixels[None]))
         points = values.reshape(-1, 5)[:, :2].astype(np.float64)
         order = _COCO_LANDMARKS[MIRRORED_KEYPOINTS] if crop.mirrored else _COCO_LANDMARKS
         heatmaps = heatmaps[order]
@@ -57,6 +58,7 @@ class LandmarkFinder:
         return Landmarks(
             keypoints=transform(image_from_crop, keypoints),
             confidence=peaks,
+            depth_m=metres.reshape(-1, 3)[order, 2].astype(np.float64),
             presence=float(presence[0]),
             aligned_crop=Crop(centre, top, crop.mirrored),
             image_from_crop=image_from_crop,
@@ -105,7 +107,7 @@ def _snap_to_heatmaps(
     points: Float[np.ndarray, "points 2"], logits: Float[np.ndarray, "points 64 64"]
 ) -> tuple[Float[np.ndarray, "points 2"], Float[np.ndarray, " points"]]:
     """Move each point to the centroid of the heat around it, where that has a clear peak."""
-    cells = (points // _HEATMAP_STRIDE).astype(int)[..., None] + _WINDOW
+    cells = (points // HEATMAP_STRIDE).astype(int)[..., None] + _WINDOW
     inside = cells.clip(0, logits.shape[-1] - 1)
     heat = expit(
         logits[np.arange(len(points))[:, None, None], inside[:, 1, :, None], inside[:, :1]]
@@ -113,5 +115,5 @@ def _snap_to_heatmaps(
     heat = heat * (cells == inside)[:, 1, :, None] * (cells == inside)[:, :1]
     peaks = heat.max(axis=(1, 2)).astype(np.float64)
     profiles = np.stack([heat.sum(axis=1), heat.sum(axis=2)], axis=1) + 1e-12
-    centroids = _HEATMAP_STRIDE * np.average(cells, axis=-1, weights=profiles)
+    centroids = HEATMAP_STRIDE * np.average(cells, axis=-1, weights=profiles)
     return np.where(peaks[:, None] >= 0.5, centroids, points), peaks

@@ -1,28 +1,35 @@
 """Boxes of all the people in a photo."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
-from jaxtyping import Float
 
 from raybody.detection.pretrained import DETR
-from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.boxes import Box, intersection_over_union
 from raybody.images import Pixels
 from raybody.runtime import Runtime
 
 _PIXELS = 384 * 544  # the same cost for every aspect ratio
 _MAX_SIDE = 1280
 # Most of DETR's false people are small, so small boxes need a higher score. Set on COCO train2017.
-_SIDES_PX, _MIN_SCORES = (28, 50, 110), (0.95, 0.92, 0.78)
+_SIDES_PX, _MIN_SCORES = (28, 50, 110), (0.97, 0.94, 0.82)
+_DOUBTFUL_MIN_SIDE_PX, _DOUBTFUL_MIN_SCORE, _DOUBTFUL_OVERLAP = 45, 0.5, 0.6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    box: Box  # in pixels
+    score: float
+    is_doubtful: bool = False  # a person only if something else confirms it
 
 
 class PersonDetector:
     def __init__(self, runtime: Runtime) -> None:
         self._network = DETR.load(runtime)
 
-    def __call__(
-        self, image: Pixels
-    ) -> tuple[Float[np.ndarray, "people 4"], Float[np.ndarray, " people"]]:
-        """Boxes in pixels and their scores, surest first."""
+    def __call__(self, image: Pixels) -> list[Candidate]:
+        """Surest first, and the doubtful ones last."""
         scores, shares = (output[0] for output in self._network(resize_for_detr(image)[None]))
         centres, sizes = shares[:, :2], shares[:, 2:]
         corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1)
@@ -32,10 +39,16 @@ class PersonDetector:
         is_believed = (sides >= _SIDES_PX[0]) & (scores >= np.interp(sides, _SIDES_PX, _MIN_SCORES))
         kept: list[int] = []
         for index in sorted(np.flatnonzero(is_believed), key=lambda index: -scores[index]):
-            most_overlap = 0.7 if scores[index] > _MIN_SCORES[0] else 0.45
+            most_overlap = 0.7 if scores[index] > 0.95 else 0.45
             if not np.any(intersection_over_union(boxes[kept], boxes[index]) > most_overlap):
                 kept.append(int(index))
-        return boxes[kept], scores[kept]
+        candidates = [Candidate(boxes[index], float(scores[index])) for index in kept]
+        is_possible = (sides >= _DOUBTFUL_MIN_SIDE_PX) & (scores >= _DOUBTFUL_MIN_SCORE)
+        for index in sorted(np.flatnonzero(is_possible), key=lambda index: -scores[index]):
+            if not np.any(intersection_over_union(boxes[kept], boxes[index]) > _DOUBTFUL_OVERLAP):
+                kept.append(int(index))
+                candidates.append(Candidate(boxes[index], float(scores[index]), is_doubtful=True))
+        return candidates
 
 
 def resize_for_detr(image: Pixels) -> Pixels:

@@ -8,14 +8,15 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.blazepose import CropProposer, LandmarkFinder, Landmarks
-from raybody.detection.detr import PersonDetector
+from raybody.detection.detr import Candidate, PersonDetector
 from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
 from raybody.geometry.crops import Crop, Pyramid
 from raybody.images import Pixels
 from raybody.runtime import Runtime
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
-_SURE_QUALITY = 1.15
+_SURE_QUALITY, _HOPELESS_QUALITY = 1.2, 0.75
+_CONFIRMING_PEAK = 0.55
 _MASK_FIT_WEIGHT = 0.6
 _SAME_PERSON_DISTANCE = 0.06
 
@@ -30,20 +31,28 @@ class Detection:
 class FrontEnd:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._propose = CropProposer(runtime)
-        self.find_landmarks = LandmarkFinder(runtime)
+
+    # Each is loaded on first use: `main_person` seldom needs DETR, and lifting needs none.
+    @cached_property
+    def _propose(self) -> CropProposer:
+        return CropProposer(self._runtime)
+
+    @cached_property
+    def find_landmarks(self) -> LandmarkFinder:
+        return LandmarkFinder(self._runtime)
 
     @cached_property
     def person_detector(self) -> PersonDetector:
-        """Loaded on first use, since `main_person` seldom needs it."""
         return PersonDetector(self._runtime)
 
     def everyone(self, image: Pixels) -> list[Detection]:
         """Largest first."""
         photo = Pyramid(image)
         people: list[Detection] = []
-        for box, score in zip(*self.person_detector(image), strict=True):
-            person = self._person_in(photo, box, score)
+        for candidate in self.person_detector(image):
+            person = self._person_in(photo, candidate)
+            if candidate.is_doubtful and person.landmarks.confidence.mean() < _CONFIRMING_PEAK:
+                continue
             if not any(_is_same_person(person, other) for other in people):
                 people.append(person)
         return sorted(people, key=lambda person: -area(person.box))
@@ -61,20 +70,22 @@ class FrontEnd:
                 box = clipped(landmarks.mask_box, photo.bounds)
                 if area(box) > 0:
                     return [Detection(box, landmarks.presence, landmarks)]
-        boxes, scores = self.person_detector(image)
-        largest = np.argsort(-area(boxes))[:1]
-        return [self._person_in(photo, boxes[index], scores[index]) for index in largest]
+        believed = [found for found in self.person_detector(image) if not found.is_doubtful]
+        largest = sorted(believed, key=lambda found: -area(found.box))[:1]
+        return [self._person_in(photo, candidate) for candidate in largest]
 
-    def _person_in(self, photo: Pyramid, box: Box, score: float) -> Detection:
+    def _person_in(self, photo: Pyramid, candidate: Candidate) -> Detection:
         """Tries crops until one is sure, and its mask fills the box and not a neighbour's."""
-        attempts, qualities = [], []
+        attempts, qualities, box = [], [], candidate.box
         for landmarks in self._attempts(photo, box):
             fit = intersection_over_union(clipped(landmarks.mask_box, photo.bounds), box)
             attempts.append(landmarks)
             qualities.append(landmarks.confidence.mean() + _MASK_FIT_WEIGHT * fit)
             if len(attempts) > 1 and max(qualities) > _SURE_QUALITY:
                 break
-        return Detection(box, float(score), _merged(attempts, qualities))
+            if len(attempts) > 1 and candidate.is_doubtful and max(qualities) < _HOPELESS_QUALITY:
+                break
+        return Detection(box, candidate.score, _merged(attempts, qualities))
 
     def _attempts(self, photo: Pyramid, box: Box) -> Iterator[Landmarks]:
         centre, radius = (box[:2] + box[2:]) / 2, np.max(box[2:] - box[:2]) / 2
@@ -114,6 +125,7 @@ def _merged(attempts: list[Landmarks], qualities: list[float]) -> Landmarks:
         best,
         keypoints=np.einsum("ka,kac->kc", shares, points),
         confidence=(shares * peaks).sum(axis=-1),
+        depth_m=np.einsum("ka,ak->k", shares, [a.depth_m for a in attempts]),
     )
 
 

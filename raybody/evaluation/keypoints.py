@@ -11,11 +11,12 @@ from scipy.optimize import linear_sum_assignment
 
 from raybody.errors import RaybodyError
 from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.camera import Camera, project
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.person import Person
 from raybody.reconstruct import Reconstructor
 
-_VISIBLE = 2
+_HIDDEN, _VISIBLE = 1, 2
 _MIN_LABELLED_LIMB_JOINTS = 6
 _MATCH_IOU = 0.5
 _PCK_TORSOS = 0.2
@@ -25,16 +26,23 @@ def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) 
     """A missed person counts as wrong. The baseline puts the average pose into our boxes."""
     counts: Counter[str] = Counter()
     found = []  # of each scored person that was found: ours, their keypoints, and their torso
+    projected = []
     for photo, labels in _labelled_photos(annotations, split):
-        people = model.predict(photo)
+        row = model.predict_row(str(photo), photo)
+        if row.width is None or row.height is None:
+            raise RaybodyError(f"{photo}: {row.error} File names are relative to {annotations}.")
+        people = row.people
         matches = _match(labels, people)
         counts.update(photos=1, reported=len(people), real=len(matches))
         for index, label in enumerate(labels):
             keypoints = np.reshape(label["keypoints"], (17, 3))
             if torso := _torso_if_scored(keypoints):
-                counts.update(scored=1, joints=np.sum(keypoints[LIMB_KEYPOINTS, 2] == _VISIBLE))
+                flags = keypoints[LIMB_KEYPOINTS, 2].tolist()
+                counts.update(scored=1, visible=flags.count(_VISIBLE), hidden=flags.count(_HIDDEN))
                 if index in matches:
-                    found.append((people[matches[index]], keypoints, torso))
+                    found.append((person := people[matches[index]], keypoints, torso))
+                    camera = Camera.for_image(row.width, row.height, person.focal_length)
+                    projected.append(project(person.keypoints_3d, camera))
     if not found:
         raise RaybodyError(f"No person with labelled keypoints was found. Check {annotations}.")
     boxes = np.array([person.box for person, _, _ in found])[:, None]
@@ -45,18 +53,21 @@ def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) 
     average = ((true[..., :2] - corner) / size * visible[..., None]).sum(axis=0)
     average /= np.maximum(visible.sum(axis=0), 1)[:, None]
 
-    def scores(points: np.ndarray) -> dict[str, float]:
-        correct = visible & (np.linalg.norm(points - true[..., :2], axis=-1) < limits)
-        return {
-            "found": round(len(found) / counts["scored"], 3),
-            "reported_are_real": round(counts["real"] / counts["reported"], 3),
-            "pck": round(float(correct.sum() / counts["joints"]), 3),
+    def scores(points: np.ndarray) -> dict[str, float | None]:
+        correct = np.linalg.norm(points - true[..., :2], axis=-1) < limits
+        shares = {
+            "found": (len(found), counts["scored"]),
+            "reported_are_real": (counts["real"], counts["reported"]),
+            "pck_visible": (np.sum(correct & visible), counts["visible"]),
+            "pck_hidden": (np.sum(correct & (true[..., 2] == _HIDDEN)), counts["hidden"]),
         }
+        return {name: round(float(a / b), 3) if b else None for name, (a, b) in shares.items()}
 
     ours = np.array([person.keypoints_2d for person, _, _ in found])[:, LIMB_KEYPOINTS]
     return {
         f"{counts['photos']} photos with {counts['scored']} scored people": {
-            "model": scores(ours),
+            "keypoints_2d": scores(ours),
+            "keypoints_3d, projected": scores(np.array(projected)[:, LIMB_KEYPOINTS]),
             "average pose in the same boxes": scores(corner + size * average),
         }
     }

@@ -56,7 +56,7 @@ def write_surreal(filming: Filming, count: int, out: Folder) -> Iterator[None]:
 def _film(
     filming: Filming, subject: Subject, split: Split, frames: int, rng: np.random.Generator
 ) -> list[Render]:
-    mocap = cmu_poses(split)
+    mocap = (filming.mocap or cmu_poses(split)).axis_angles
     poses = matrix_from_axis_angle(
         mocap.take(rng.integers(len(mocap)) + np.arange(frames), axis=0, mode="wrap")
     )

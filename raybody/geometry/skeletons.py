@@ -14,6 +14,10 @@ JOINT_NAMES = (
 JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
 PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19, 20, 21)
 
+MOVES_WITH = np.eye(len(PARENTS))  # [joint, itself or an ancestor]
+for _joint, _parent in enumerate(PARENTS[1:], start=1):
+    MOVES_WITH[_joint] += MOVES_WITH[_parent]
+
 KEYPOINT_NAMES = (
     "nose", "left_eye", "right_eye", "left_ear", "right_ear",
     "left_shoulder", "right_shoulder", "left_elbow", "right_elbow", "left_wrist", "right_wrist",
@@ -24,11 +28,13 @@ FACE_KEYPOINTS = slice(0, 5)
 LIMB_KEYPOINTS = slice(5, 17)
 SHOULDER_KEYPOINTS = slice(5, 7)
 HIP_KEYPOINTS = slice(11, 13)
+LIMB_JOINTS = [JOINT[name] for name in KEYPOINT_NAMES[LIMB_KEYPOINTS]]
 KEYPOINT_BONES = (
     (5, 7), (7, 9), (6, 8), (8, 10), (11, 13), (13, 15), (12, 14), (14, 16),
     (5, 6), (11, 12), (5, 11), (6, 12), (0, 3), (0, 4),
 )  # fmt: skip
 
+COCO_FROM_OPENPOSE_25 = [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11]
 COCO_FROM_OPENPOSE_18 = [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]
 
 SIDES = ("left", "right")

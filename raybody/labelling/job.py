@@ -24,6 +24,7 @@ from raybody.labelling.shards import (
 )
 from raybody.labelling.table import count_rows
 from raybody.labelling.worker import Assignment, Labeller
+from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import model_id
 from raybody.storage import Folder, open_folder, open_source
 from raybody.weights import Weights
@@ -34,6 +35,7 @@ class LabelConfig:
     source: str
     out: str
     people: Literal["all", "one"] = "all"
+    pose_method: PoseMethod = "learned"
     weights: str | None = None
     workers: int | None = None
     previews: int = 24
@@ -63,6 +65,7 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
         source=str(source),
         model_id=model_id(weights),
         people=config.people,
+        pose_method=config.pose_method,
         shard_size=shard_size_for(len(files)),
     )
     shards = plan_shards(files, claim(out, wanted).shard_size)
@@ -106,7 +109,14 @@ def _label_shards(
             actors = min(actors, slots)
         outcomes = ray.data.from_items(assignments, override_num_blocks=len(shards)).map(
             Labeller,  # type: ignore[arg-type]
-            fn_constructor_args=(source, out, ray.put(weights), config.people, device),
+            fn_constructor_args=(
+                source,
+                out,
+                ray.put(weights),
+                config.people,
+                config.pose_method,
+                device,
+            ),
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=actors, max_size=actors, max_tasks_in_flight_per_actor=2
             ),

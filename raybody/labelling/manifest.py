@@ -14,6 +14,7 @@ class Manifest(BaseModel, protected_namespaces=()):
     source: str
     model_id: str
     people: str
+    pose_method: str
     shard_size: int
 
 
@@ -30,7 +31,7 @@ def claim(out: Folder, wanted: Manifest) -> Manifest:
         stored = Manifest.model_validate_json(out.read(_NAME))
     except ValidationError as error:
         raise RaybodyError(f"{_NAME} in {out} is not raybody's. Name another OUT.") from error
-    for name in ("format_version", "source", "model_id", "people"):
+    for name in ("format_version", "source", "model_id", "people", "pose_method"):
         if getattr(stored, name) != getattr(wanted, name):
             raise RaybodyError(
                 f"{out} holds labels with {name} {getattr(stored, name)}, "

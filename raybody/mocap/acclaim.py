@@ -35,15 +35,16 @@ def parse_acclaim(asf: str, amc: str) -> Motion:
         return bone.R_rest_axes @ matrix_from_euler("xyz", angles) @ bone.R_rest_axes.T
 
     positions, rotations = {"root": np.zeros(3)}, {"root": local_rotation("root")}
+    parents = {"root": -1}
     for parent, children in _fields(sections["hierarchy"]).items():
         for child in children:
             if child not in bones or parent not in positions:
                 raise ValueError(f"its skeleton does not define {parent} and {child}")
+            parents[child] = [*positions].index(parent)
             positions[child] = positions[parent] + bones[parent].offset
             rotations[child] = rotations[parent] @ local_rotation(child)
-    return Motion(
-        tuple(positions), np.stack([*positions.values()]), np.stack([*rotations.values()], axis=1)
-    )
+    rest, turns = np.stack([*positions.values()]), np.stack([*rotations.values()], axis=1)
+    return Motion(tuple(parents), tuple(parents.values()), rest, turns)
 
 
 def _parse_bones(root: str, bonedata: str) -> dict[str, _Bone]:

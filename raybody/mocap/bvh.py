@@ -41,7 +41,7 @@ def parse_bvh(text: str) -> Motion:
             local = matrix_from_euler(axes, data[:, turning])
         positions.append(offset if parent < 0 else positions[parent] + offset)
         rotations.append(local if parent < 0 else rotations[parent] @ local)
-    return Motion(tuple(names), np.stack(positions), np.stack(rotations, axis=1))
+    return Motion(tuple(names), tuple(parents), np.stack(positions), np.stack(rotations, axis=1))
 
 
 def _parse_hierarchy(text: str) -> tuple[list[str], list[int], list[np.ndarray], list[list[str]]]:

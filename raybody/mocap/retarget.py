@@ -1,96 +1,45 @@
 """Carries a clip from its own rig onto a body model's skeleton."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float
 
 from raybody.body.kinematics import local_from_global
 from raybody.body.model import BodyModel
-from raybody.errors import MocapError
 from raybody.geometry.rotations import (
     axis_angle_from_matrix,
     matrix_from_axis_angle,
     matrix_from_euler,
     rotate,
     rotation_between,
+    unit,
 )
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, PARENTS, SIDES
-from raybody.mocap.acclaim import parse_acclaim
-from raybody.mocap.bvh import parse_bvh
 from raybody.mocap.motion import Motion
+from raybody.mocap.rigs import match_rig
 
-Poses = Float[np.ndarray, "frames 24 3 3"]
-
-_TRUNK = ("pelvis", "spine1", "spine2", "spine3", "neck", "head")
-_LIMBS = ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")
 _BONES = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
-# These rigs barely move their collars, which leaves the shoulders square when the arms hang.
+# Most rigs barely move their collars, which leaves the shoulders square when the arms hang.
 _COLLAR_SHARE_OF_ARM_SWING = 0.22
+_R_Y_UP_Z_UP = matrix_from_euler("x", [-90])
 
 
 @dataclass(frozen=True)
-class _Rig:
-    trunk: str  # its names for _TRUNK
-    limbs: str  # and for _LIMBS, after a side's prefix
-    prefixes: tuple[str, str]
-    level_head_pitch_degrees: float = 0.0
-    # Left-side directions that replace the rest pose's, by the joint at which the bone starts.
-    bone_directions: dict[str, tuple[float, float, float]] = field(default_factory=dict)
-
-    def joint_names(self) -> dict[str, str]:
-        names = dict(zip(_TRUNK, self.trunk.split(), strict=True))
-        for side, prefix in zip(SIDES, self.prefixes, strict=True):
-            for part, name in zip(_LIMBS, self.limbs.split(), strict=True):
-                names[f"{side}_{part}"] = prefix + name
-        return names
+class Retargeted:
+    local_rotations: Float[np.ndarray, "frames 24 3 3"]  # Y is up
+    # Rest joints that, posed by those rotations, give the performer's own, at our body's size.
+    skeleton: Float[np.ndarray, "24 3"]
 
 
-_RIGS = (
-    _Rig(  # CMU's ASF
-        "root lowerback upperback thorax upperneck head",
-        "femur tibia foot humerus radius hand",
-        ("l", "r"),
-        level_head_pitch_degrees=16,
-    ),
-    _Rig(  # CMU's, as BVH for MotionBuilder
-        "hips lowerback spine spine1 neck1 head",
-        "upleg leg foot arm forearm fingerbase",
-        ("left", "right"),
-        level_head_pitch_degrees=16,
-    ),
-    _Rig(  # CMU's, as BVH for Daz
-        "hip abdomen abdomen chest neck head",
-        "thigh shin foot shldr forearm hand",
-        ("l", "r"),
-        # That conversion copied rotations between T-poses, so its own bones are up to 20° off.
-        bone_directions={
-            "hip": (-0.01, -1, -0.1),
-            "knee": (-0.01, -1, -0.08),
-            "shoulder": (1, -0.14, 0),
-            "elbow": (1, -0.14, 0),
-        },
-    ),
-)
-
-
-def read_poses(path: Path, body: BodyModel) -> Poses:
-    """Local joint rotations for each frame of a .bvh, or of an .amc with its .asf beside it."""
-    try:
-        if path.suffix.lower() == ".bvh":
-            return retarget(parse_bvh(_read_text(path)), body)
-        return retarget(parse_acclaim(_read_text(_skeleton_of(path)), _read_text(path)), body)
-    except (ValueError, OSError) as error:
-        raise MocapError(f"Cannot use {path}: {error}.") from error
-
-
-def retarget(motion: Motion, body: BodyModel) -> Poses:
+def retarget(motion: Motion, body: BodyModel) -> Retargeted:
     """Limbs point where the rig's do, whatever its rest pose. The trunk copies its rotations."""
-    rig, source = _match_rig(motion)
-    if not np.isfinite(motion.global_rotations).all():
-        raise ValueError("some of its angles are not numbers")
-    rest = body.joints.template
+    rig, source = match_rig(motion.names)
+    if not (
+        np.isfinite(motion.global_rotations).all() and np.isfinite(motion.rest_positions).all()
+    ):
+        raise ValueError("some of its values are not numbers")
+    motion, rest = _in_our_axes(motion, source), body.joints.template
 
     def alignment(side: str, start: str, end: str, axes: tuple[int, ...] = (1, 1, 1)) -> np.ndarray:
         first, last = f"{side}_{start}", f"{side}_{end}"
@@ -104,6 +53,8 @@ def retarget(motion: Motion, body: BodyModel) -> Poses:
         R_rig_body |= {f"{side}_{start}": alignment(side, start, end) for start, end in _BONES}
         R_rig_body[f"{side}_ankle"] = alignment(side, "hip", "ankle", axes=(1, 1, 0))
         R_rig_body[f"{side}_wrist"] = R_rig_body[f"{side}_elbow"]
+        for name in (f"{side}_shoulder", f"{side}_elbow"):
+            R_rig_body[name] = R_rig_body[name] @ matrix_from_euler("x", [rig.arm_twist_degrees])
 
     rotations = np.empty((len(motion.global_rotations), len(JOINT_NAMES), 3, 3))
     for joint, name in enumerate(JOINT_NAMES):
@@ -118,31 +69,59 @@ def retarget(motion: Motion, body: BodyModel) -> Poses:
         swing = axis_angle_from_matrix(rotation_between(outwards, arm))
         lift = matrix_from_axis_angle(_COLLAR_SHARE_OF_ARM_SWING * swing)
         rotations[:, JOINT[f"{side}_collar"]] = chest @ lift
-    return local_from_global(rotations)
+    return Retargeted(local_from_global(rotations), _own_skeleton(motion, source, rotations, rest))
 
 
-def _match_rig(motion: Motion) -> tuple[_Rig, dict[str, int]]:
-    index = {name.lower(): joint for joint, name in enumerate(motion.names)}
-
-    def missing(rig: _Rig) -> list[str]:
-        return [ours for ours, theirs in rig.joint_names().items() if theirs not in index]
-
-    rig = min(_RIGS, key=lambda rig: len(missing(rig)))
-    if missing(rig):
-        raise ValueError(
-            f"its rig is not CMU's or Daz's: nothing matches {', '.join(missing(rig))}"
-        )
-    return rig, {ours: index[theirs] for ours, theirs in rig.joint_names().items()}
+def from_smpl(axis_angles: Float[np.ndarray, "frames 22 3"], body: BodyModel) -> Retargeted:
+    """AMASS is Z-up, and its joints after the wrists are fingers."""
+    rotations = matrix_from_axis_angle(np.pad(axis_angles, ((0, 0), (0, 2), (0, 0))))
+    rotations[:, 0] = _R_Y_UP_Z_UP @ rotations[:, 0]
+    return Retargeted(rotations, body.joints.template - body.joints.template[0])
 
 
-def _skeleton_of(amc: Path) -> Path:
-    """CMU keeps 07.asf beside 07_01.amc."""
-    skeletons = {path.stem: path for path in amc.parent.glob("*.[aA][sS][fF]")}
-    for stem in (amc.stem, amc.stem.partition("_")[0]):
-        if stem in skeletons:
-            return skeletons[stem]
-    raise ValueError(f"its skeleton {amc.stem.partition('_')[0]}.asf is not in the same folder")
+def _in_our_axes(motion: Motion, source: dict[str, int]) -> Motion:
+    """Exporters differ in which axis is up, for the rest pose and for the motion."""
+    at = {name: motion.rest_positions[index] for name, index in source.items()}
+    up = _nearest_axis(at["head"] - (at["left_ankle"] + at["right_ankle"]) / 2)
+    left = _nearest_axis(at["left_elbow"] - at["right_elbow"])
+    thighs = unit(np.stack([at[f"{side}_knee"] - at[f"{side}_hip"] for side in SIDES]))
+    if not left.any() or left @ up or (thighs @ up > -0.5).any():
+        raise ValueError("its rest pose is not a standing person. Export it with a T-pose at rest")
+    R_ours_rest = np.stack([left, up, np.cross(left, up)])
+    # A clip that is spent lying down says nothing, so the rest pose's axis has the benefit.
+    spine = rotate(motion.global_rotations[:, source["pelvis"]], up).mean(axis=0)
+    is_y_up = (spine[1] > 0.7) if up[2] else True
+    R_ours_world = np.eye(3) if is_y_up else _R_Y_UP_Z_UP
+    return replace(
+        motion,
+        rest_positions=motion.rest_positions @ R_ours_rest.T,
+        global_rotations=R_ours_world @ motion.global_rotations @ R_ours_rest.T,
+    )
 
 
-def _read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+def _nearest_axis(direction: Float[np.ndarray, " 3"]) -> Float[np.ndarray, " 3"]:
+    return np.sign(direction) * (np.arange(3) == abs(direction).argmax())
+
+
+def _own_skeleton(
+    motion: Motion,
+    source: dict[str, int],
+    global_rotations: Float[np.ndarray, "frames 24 3 3"],
+    body_joints: Float[np.ndarray, "24 3"],
+) -> Float[np.ndarray, "24 3"]:
+    # A collar of no length undoes the swing that we add to it.
+    source = source | {f"{side}_collar": source[f"{side}_shoulder"] for side in SIDES}
+    positions, skeleton = motion.positions(), np.zeros((len(JOINT_NAMES), 3))
+    for joint, parent in enumerate(PARENTS[1:], start=1):
+        skeleton[joint] = skeleton[parent]
+        if JOINT_NAMES[joint] in source:
+            bone = np.subtract(*(positions[:, source[JOINT_NAMES[j]]] for j in (joint, parent)))
+            skeleton[joint] += rotate(global_rotations[:, parent].mT, bone).mean(axis=0)
+    return skeleton * _leg_length(body_joints) / _leg_length(skeleton)
+
+
+def _leg_length(joints: Float[np.ndarray, "24 3"]) -> float:
+    legs = joints[
+        [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle")] for side in SIDES]
+    ]
+    return float(np.linalg.norm(np.diff(legs, axis=1), axis=-1).sum())

@@ -3,26 +3,26 @@
 import numpy as np
 from jaxtyping import Float
 
+from raybody.body.kinematics import mirrored
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
-from raybody.geometry.skeletons import JOINT, MIRRORED_JOINTS, joints_named
-from raybody.mocap.pose_set import Split, cmu_poses
+from raybody.geometry.skeletons import JOINT, joints_named
+from raybody.mocap.pose_set import PoseSet
 
 Poses = Float[np.ndarray, "poses 24 3 3"]
 
-_ARMS = joints_named("collar", "shoulder", "elbow", "wrist", "hand")
+ARMS = joints_named("collar", "shoulder", "elbow", "wrist", "hand")
 _RIGHT_SIDE = joints_named("right")
-_MIRROR_SIGNS = np.array([[1, -1, -1], [-1, 1, 1], [-1, 1, 1]])
 
 
 def sample_poses(
-    rng: np.random.Generator, count: int, split: Split, standing: float, seated: float
+    rng: np.random.Generator, count: int, mocap: PoseSet, standing: float, seated: float
 ) -> Poses:
     """Upright people who face +Z. The shares that are not `standing` or `seated` are mocap."""
-    poses = matrix_from_axis_angle(rng.choice(cmu_poses(split), count))
+    poses = matrix_from_axis_angle(mocap.axis_angles[mocap.draw(rng, count)])
     kind = rng.random(count)
     posed = np.flatnonzero(kind < standing + seated)
     everyday = _everyday_poses(rng, is_seated=kind[posed] < seated)
-    keeps_mocap_arms = np.flatnonzero(rng.random(len(posed)) < 0.35)[:, None], _ARMS
+    keeps_mocap_arms = np.flatnonzero(rng.random(len(posed)) < 0.35)[:, None], ARMS
     everyday[keeps_mocap_arms] = poses[posed][keeps_mocap_arms]
     poses[posed] = everyday
 
@@ -32,10 +32,6 @@ def sample_poses(
     flipped = rng.random(count) < 0.5
     poses[flipped] = mirrored(poses[flipped])
     return poses
-
-
-def mirrored(poses: Poses) -> Poses:
-    return poses[:, MIRRORED_JOINTS] * _MIRROR_SIGNS
 
 
 def _everyday_poses(rng: np.random.Generator, is_seated: np.ndarray) -> Poses:

@@ -1,43 +1,30 @@
 """3D poses from 2D keypoints with the learned lifter."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from jaxtyping import Float
 
-from raybody.body.model import BodyModel
 from raybody.geometry.rotations import matrix_from_6d
-from raybody.pose.view import View
+from raybody.geometry.skeletons import MIRRORED_JOINTS, MIRRORED_KEYPOINTS
+from raybody.pose.observation import Observation
+from raybody.pose.poses import Lifted
+from raybody.pose.view import TYPICAL_SIZE_M, View
 from raybody.runtime import Network
 
-
-@dataclass(frozen=True)
-class Poses:
-    local_rotations: Float[np.ndarray, "people 24 3 3"]  # the first is in the camera frame
-    translation: Float[np.ndarray, "people 3"]
-
-    def keypoints(
-        self, body: BodyModel, betas: Float[np.ndarray, "people betas"]
-    ) -> Float[np.ndarray, "people 17 3"]:
-        return body.posed_keypoints(betas, self.local_rotations) + self.translation[:, None]
+_BATCH = 2048
+_MIRRORED_COLUMNS = np.array([1, -1, -1, -1, 1, 1])
 
 
-def lift_poses(
-    network: Network,
-    body: BodyModel,
-    betas: Float[np.ndarray, "people betas"],
-    rays: Float[np.ndarray, "people 17 3"],
-    confidence: Float[np.ndarray, "people 17"],
-) -> Poses:
-    view = View.of(rays, confidence)
-    columns, position = (output.astype(np.float64) for output in network(view.features))
-    rotations = matrix_from_6d(columns)
+def lift_learned(network: Network, seen: Observation) -> Lifted:
+    """The mean over the keypoints and their mirror image, so that left and right fare alike."""
+    view, mirror = View.of(seen), seen.mirrored()
+    points, columns, log_size = _run(network, view.features(seen))
+    mirror_points, mirror_columns, mirror_log_size = _run(network, View.of(mirror).features(mirror))
+    points = (points + mirror_points[:, MIRRORED_KEYPOINTS] * (-1, 1, 1)) / 2
+    rotations = matrix_from_6d(columns + mirror_columns[:, MIRRORED_JOINTS] * _MIRRORED_COLUMNS)
     rotations[:, 0] = view.R_view_camera.mT @ rotations[:, 0]
-    # The network assumes an average size. A larger body in the same picture is further away.
-    joints = body.joints.at(betas)
-    size = _extent(joints) / _extent(body.joints.template)
-    return Poses(rotations, size[..., None] * view.decode_position(position) - joints[:, 0])
+    size_m = TYPICAL_SIZE_M * np.exp((log_size + mirror_log_size) / 2)
+    return Lifted(view.to_camera(points, size_m), rotations)
 
 
-def _extent(joints: Float[np.ndarray, "*batch 24 3"]) -> Float[np.ndarray, "*batch"]:
-    return np.ptp(joints[..., 1], axis=-1)
+def _run(network: Network, features: np.ndarray) -> list[np.ndarray]:
+    batches = [network(features[n : n + _BATCH]) for n in range(0, len(features), _BATCH)]
+    return [np.concatenate(parts, dtype=np.float64) for parts in zip(*batches, strict=True)]

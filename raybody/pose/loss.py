@@ -1,24 +1,27 @@
 """What the lifter is trained to minimise."""
 
+import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from raybody.body.kinematics import pose_skeleton
-from raybody.geometry.rotations import matrix_from_6d
-from raybody.metrics import mean_distance
+from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.metrics import aligned_distance, mean_distance
 from raybody.pose.network import Lifted
+from raybody.pose.view import TYPICAL_SIZE_M
 
 
 class PoseLoss(nn.Module):
     def forward(self, predicted: Lifted, batch: dict[str, Tensor]) -> dict[str, Float[Tensor, ""]]:
-        columns, position = predicted
-        rotations = matrix_from_6d(columns)
-        posed = pose_skeleton(batch["rest_joints"], rotations)
-        joint_error_m = mean_distance(posed.joints, batch["joints"]).mean()
+        keypoints, columns, log_size = predicted
+        ours, true = keypoints * batch["size_m"][..., None], batch["keypoints"]
+        error_m = mean_distance(ours, true).mean()
+        aligned_m = aligned_distance(ours[:, LIMB_KEYPOINTS], true[:, LIMB_KEYPOINTS]).mean()
+        rotation_errors = (columns - batch["rotation_columns"]).abs().mean(dim=(0, 2))
         loss = (
-            10 * joint_error_m
-            + 2 * (rotations - batch["local_rotations"]).abs().mean()
-            + 2 * (posed.global_rotations - batch["global_rotations"]).abs().mean()
-            + (position - batch["position"]).abs().mean()
+            10 * aligned_m
+            + 5 * error_m
+            + rotation_errors.mean()
+            + 0.3 * rotation_errors[0]
+            + 0.3 * (log_size - torch.log(batch["size_m"] / TYPICAL_SIZE_M)).abs().mean()
         )
-        return {"loss": loss, "joint_error_mm": 1000 * joint_error_m}
+        return {"loss": loss, "error_mm": 1000 * error_m, "aligned_mm": 1000 * aligned_m}

@@ -1,24 +1,28 @@
-"""The learned lifter: 2D keypoints to joint rotations and the camera."""
+"""The learned lifter: 2D keypoints to 3D keypoints, joint rotations and the person's size."""
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from raybody.geometry.skeletons import JOINT_NAMES
+from raybody.geometry.skeletons import JOINT_NAMES, KEYPOINT_BONES
 from raybody.pose.view import FEATURES
 
-_WIDTH, _BLOCKS, _JOINTS = 448, 4, len(JOINT_NAMES)
+_WIDTH, _BLOCKS, _JOINTS = 320, 6, len(JOINT_NAMES)
+_PAIRS = (*KEYPOINT_BONES, (5, 12), (6, 11), (5, 9), (6, 10), (11, 15), (12, 16))
 
-Lifted = tuple[Float[Tensor, "batch 24 6"], Float[Tensor, "batch 3"]]
+# Keypoints in the View's frame and unit, 6D local rotations, and the log of the size.
+Lifted = tuple[Float[Tensor, "batch 17 3"], Float[Tensor, "batch 24 6"], Float[Tensor, "batch 1"]]
 
 
 class LiftingNetwork(nn.Module):
-    """A View's features -> 6D local rotations in that view, and the pelvis's encoded position."""
+    ends: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.embed = nn.Linear(FEATURES, _WIDTH)
+        ends = torch.eye(17)[torch.tensor(_PAIRS)]
+        self.register_buffer("ends", ends.permute(1, 2, 0).contiguous(), persistent=False)
+        self.embed = nn.Linear(FEATURES + 3 * len(_PAIRS), _WIDTH)
         self.blocks = nn.ModuleList(
             nn.Sequential(
                 nn.LayerNorm(_WIDTH),
@@ -29,18 +33,24 @@ class LiftingNetwork(nn.Module):
             for _ in range(_BLOCKS)
         )
         self.norm = nn.LayerNorm(_WIDTH)
-        self.head = nn.Linear(_WIDTH, 6 * _JOINTS + 3)
-        with torch.no_grad():  # start near the rest pose
+        self.head = nn.Linear(_WIDTH, 17 * 3 + 6 * _JOINTS + 1)
+        with torch.no_grad():  # start flat, and near the rest pose
             self.head.weight *= 0.1
-            self.head.bias.copy_(torch.tensor([1, 0, 0, 0, 1, 0] * _JOINTS + [0, 0, 0]))
+            self.head.bias.copy_(torch.tensor([0] * 51 + [1, 0, 0, 0, 1, 0] * _JOINTS + [0]))
 
     def forward(self, features: Float[Tensor, "batch features"]) -> Lifted:
-        hidden = self.embed(features).float()
+        x, y, confidence, given = features[:, : 4 * 17].split(17, dim=1)
+        with torch.autocast(features.device.type, enabled=False):
+            # Foreshortening is the depth signal, so the bones' lengths are spelled out.
+            both = (given @ self.ends[0]) * (given @ self.ends[1])
+            dx, dy = (2 * both * (axis @ (self.ends[1] - self.ends[0])) for axis in (x, y))
+            hidden = self.embed(torch.cat([features, dx, dy, (dx * dx + dy * dy).sqrt()], dim=1))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         with torch.autocast(features.device.type, enabled=False):
-            values = self.head(self.norm(hidden))
-        return values[:, :-3].unflatten(1, (_JOINTS, 6)), values[:, -3:]
+            offsets, columns, size = self.head(self.norm(hidden)).split([51, 6 * _JOINTS, 1], dim=1)
+        flat = torch.stack([x * confidence, y * confidence, torch.zeros_like(x)], dim=-1)
+        return flat + offsets.unflatten(1, (17, 3)), columns.unflatten(1, (_JOINTS, 6)), size
 
     @staticmethod
     def example_input() -> np.ndarray:

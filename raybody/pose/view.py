@@ -6,41 +6,48 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.rotations import rotation_between, unit
+from raybody.pose.observation import Observation
 
-FEATURES = 17 * 4 + 1
-_TYPICAL_RADIUS_M = 0.45
+FEATURES = 17 * 5 + 3
+TYPICAL_SIZE_M = 0.45
 
 
 @dataclass(frozen=True)
 class View:
+    """Its unit of length is the person's size: how far their keypoints lie from the centre."""
+
     R_view_camera: Float[np.ndarray, "people 3 3"]
-    radius: Float[np.ndarray, "people 1"]  # of the given keypoints, on the plane at depth one
-    features: Float[np.ndarray, "people features"]
+    radius: Float[np.ndarray, "people 1"]  # that size on the plane at depth one
+    points: Float[np.ndarray, "people 17 2"]  # zero where not given
 
     @classmethod
-    def of(
-        cls, rays: Float[np.ndarray, "people 17 3"], confidence: Float[np.ndarray, "people 17"]
-    ) -> "View":
-        """Keypoints with confidence zero are not given, and their rays are ignored."""
-        given = confidence > 0
-        rays = np.where(given[..., None], unit(rays), 0)
-        R_view_camera = rotation_between(rays.sum(axis=1), np.array([0.0, 0, 1]))
+    def of(cls, seen: Observation) -> "View":
+        # Unsure keypoints stray far, and would make the frame jitter.
+        weights = np.minimum(seen.confidence, 0.6)[..., None] ** 2
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+        rays = np.where(weights > 0, unit(seen.rays), 0)
+        R_view_camera = rotation_between((weights * rays).sum(axis=1), np.array([0.0, 0, 1]))
         rays = rays @ R_view_camera.mT
         points = rays[..., :2] / np.maximum(rays[..., 2:], 0.05)
-        radius = np.sqrt(np.square(points).sum(axis=(1, 2)) / np.maximum(given.sum(axis=1), 1))
-        radius = np.maximum(radius, 1e-6)[:, None]
-        columns = [points[..., 0] / radius, points[..., 1] / radius, confidence, given, 4 * radius]
-        return cls(R_view_camera, radius, np.concatenate(columns, axis=1, dtype=np.float32))
+        radius = np.maximum(np.sqrt((weights * points**2).sum(axis=(1, 2))), 1e-6)[:, None]
+        return cls(R_view_camera, radius, points / radius[..., None])
 
-    def encode_position(
-        self, camera: Float[np.ndarray, "people 3"]
-    ) -> Float[np.ndarray, "people 3"]:
-        """A point in the camera frame, as offset and log depth in units of the person's size."""
-        x, y, z = (self.R_view_camera @ camera[..., None]).transpose(1, 0, 2)
-        size = z * self.radius
-        return np.hstack([x / size, y / size, np.log(size / _TYPICAL_RADIUS_M)])
+    def features(self, seen: Observation) -> Float[np.ndarray, "people features"]:
+        given, has_camera = seen.confidence > 0, seen.has_camera[:, None]
+        columns = [
+            *np.moveaxis(self.points.clip(-8, 8), -1, 0),
+            seen.confidence,
+            given,
+            4 * seen.depth_m * given,
+            4 * self.radius * has_camera,
+            has_camera,
+            seen.depth_m.any(axis=1, keepdims=True),
+        ]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
 
-    def decode_position(self, code: Float[np.ndarray, "people 3"]) -> Float[np.ndarray, "people 3"]:
-        size = _TYPICAL_RADIUS_M * np.exp(code[:, 2:])
-        view = np.hstack([code[:, :2] * size, size / self.radius])
-        return (self.R_view_camera.mT @ view[..., None])[..., 0]
+    def to_camera(
+        self, points: Float[np.ndarray, "people points 3"], size_m: Float[np.ndarray, "people 1"]
+    ) -> Float[np.ndarray, "people points 3"]:
+        """From this view's unit and centre to metres in the camera frame."""
+        centre = np.pad(1 / self.radius, ((0, 0), (2, 0)))[:, None]
+        return size_m[..., None] * (points + centre) @ self.R_view_camera

@@ -8,7 +8,10 @@ from raybody.geometry.rotations import matrix_from_euler
 
 
 def sample_views(
-    rng: np.random.Generator, count: int, frontal: float, spread: float | np.ndarray = 1.0
+    rng: np.random.Generator,
+    count: int,
+    frontal: float | np.ndarray,
+    spread: float | np.ndarray = 1.0,
 ) -> Float[np.ndarray, "count 3 3"]:
     """R_camera_world. A `frontal` share face the person; `spread` scales the pitch and roll."""
     yaw = np.where(

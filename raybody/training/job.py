@@ -92,7 +92,9 @@ def _finished_weights(job: Job, task: Task, run: RunFolder, command: str) -> Wei
         phase1_data=job.phase1_data,
         scores=task.finish(task.network),
     )
-    return job.base.replacing(job.role, job.architecture, task.network, training, job.body)
+    return job.base.replacing(
+        job.role, job.architecture, task.network, training, job.body, task.extra_files
+    )
 
 
 @dataclass

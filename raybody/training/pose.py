@@ -1,14 +1,26 @@
-"""The learned lifter, from projected mocap."""
+"""Everything about pose, from mocap: the lifter, the multiview model and the springs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import torch
 
+from raybody import cluster
 from raybody.body.family import BodyFamily
+from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
-from raybody.datasets.projected_poses import PoseSamples, pose_samples
-from raybody.evaluation.pose import score_lifting
+from raybody.datasets.projected_poses import PoseSamples, frontal_poses, projected_keypoints
+from raybody.datasets.renders import seeded
+from raybody.detection import springs
+from raybody.evaluation.pose import held_out_mocap, score_lifting
+from raybody.mocap.files import open_mocap
+from raybody.mocap.pose_set import PoseSet, cmu_poses
+from raybody.pose.lifter import lift_learned
 from raybody.pose.loss import PoseLoss
+from raybody.pose.multiview import model as multiview
+from raybody.pose.multiview.lifter import lift_multiview
 from raybody.runtime import torch_network
 from raybody.storage import Folder
 from raybody.training.recipes import Overrides, overridden
@@ -16,31 +28,73 @@ from raybody.training.task import Job, Optimisation, Task
 from raybody.weights import Weights, new_network
 
 _ARCHITECTURE = "residual-mlp"
-_PLAN = Optimisation(3000, 512, 2e-3, 0.02, reuse=3, buffer_size=200_000)
+_PLAN = Optimisation(3000, 512, 2.5e-3, 0.05, reuse=6, buffer_size=400_000)
+_MULTIVIEW_POSES = 14_229  # as many as the paper
+_SPRING_POSES, _SCORED_POSES = 10_000, 500
+
+Mocap = tuple[tuple[PoseSet, float], ...]
 
 
 @dataclass(frozen=True)
 class Pose:
+    data: str | None = None
+    cmu_share: float = 0.5
     body: str | None = None
     weights: str | None = None
     overrides: Overrides = field(default_factory=Overrides)
     seed: int = 0
 
-    def job(self) -> Job:
+    def job(self, notify: Callable[[str], None]) -> Job:
         base, plan = Weights.open(self.weights), overridden(_PLAN, self.overrides)
         body = BodyFamily.open(self.body).for_body(base.body).target
-        data = "CMU mocap and procedural standing and sitting, projected with simulated errors"
+        mocap: Mocap = ((cmu_poses("train"), 1.0),)
+        data = "CMU mocap"
+        if self.data:
+            own = open_mocap(self.data, notify)
+            mocap = ((own, 1 - self.cmu_share), (cmu_poses("train"), self.cmu_share))
+            own_size = f"{len(own.axis_angles)} poses of {len(own.clips)} clips"
+            data = f"{own_size}, {self.cmu_share:.0%} {data}"
+        data += " and procedural standing and sitting, projected with simulated errors"
 
         def prepare(_: Folder, on_fault: OnFault) -> Task:
+            model, tree = _fit_classical(body, mocap, seeded("train", self.seed))
+
+            def finish(network: torch.nn.Module) -> dict[str, Any]:
+                learned = torch_network(network)
+                lifters = {
+                    "learned": lambda seen: lift_learned(learned, seen),
+                    "multiview": lambda seen: lift_multiview(model, seen),
+                }
+                return score_lifting(lifters, held_out_mocap(_SCORED_POSES, seed=0))
+
             torch.manual_seed(self.seed)
+            unseen = PoseSamples(body, ((cmu_poses("test"), 1.0),), seed=0, split="test")
             return Task(
                 new_network(_ARCHITECTURE),
                 PoseLoss(),
                 plan,
-                PoseSamples(body, self.seed),
-                pose_samples(body, "test", seed=0, block=0, count=2048),
-                lambda network: score_lifting(torch_network(network), body),
+                PoseSamples(body, mocap, self.seed),
+                next(unseen(0, on_fault)),
+                finish,
+                {multiview.FILE_NAME: model.to_bytes(), springs.FILE_NAME: tree.to_bytes()},
             )
 
-        settings = {"job": "pose", "body": body.id, "seed": self.seed, **vars(self.overrides)}
-        return Job("pose", _ARCHITECTURE, body, base, data, settings, {}, prepare)
+        settings = {"job": "pose", "body": body.id, "data": data, "seed": self.seed}
+        return Job(
+            "pose", _ARCHITECTURE, body, base, data, settings | vars(self.overrides), {}, prepare
+        )
+
+
+def _fit_classical(
+    body: BodyModel, mocap: Mocap, rng: np.random.Generator
+) -> tuple[multiview.MultiviewModel, springs.Springs]:
+    used = [(poses, share) for poses, share in mocap if share * _SPRING_POSES >= 1]
+    frontal = [
+        frontal_poses(body, poses, round(share * _MULTIVIEW_POSES), rng) for poses, share in used
+    ]
+    keypoints, axis_angles = map(np.concatenate, zip(*frontal, strict=True))
+    views = [
+        projected_keypoints(body, poses, round(share * _SPRING_POSES), rng) for poses, share in used
+    ]
+    model = multiview.MultiviewModel.fit(keypoints, axis_angles, cluster.parallel_map)
+    return model, springs.Springs.fit(np.concatenate(views))

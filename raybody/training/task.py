@@ -1,7 +1,7 @@
 """What differs between the training jobs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -34,6 +34,7 @@ class Task:
     stream: SampleStream
     validation: Samples
     finish: Callable[[torch.nn.Module], dict[str, Any]]  # gives the scores for model.json
+    extra_files: dict[str, bytes] = field(default_factory=dict)  # to store beside the network
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from raybody.runtime import Runtime
 
 def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
     (scores,) = score_keypoints(model, photos.parent / "annotations.json", None).values()
-    assert scores["model"]["found"] == 1
-    assert scores["model"]["pck"] > 0.7 > scores["average pose in the same boxes"]["pck"]
+    assert scores["keypoints_2d"]["found"] == 1
+    ours, projected, average = (row["pck_visible"] for row in scores.values())
+    assert min(ours, projected) > 0.7 > average
 
 
 @pytest.mark.parametrize(("network", "size"), [(POSE_DETECTOR, 224), (POSE_LANDMARKS, 256)])
@@ -30,7 +31,10 @@ def test_the_gpu_s_code_agrees_with_the_cpu_runtime(photos, network, size):
 
 def test_int8_detr_finds_the_boxes_of_the_float_network(photos):
     photo = load_image(photos / "dinner.jpg")
-    int8, full = (PersonDetector(Runtime(device))(photo)[0] for device in ("cpu", "torch-cpu"))
+    int8, full = (
+        np.array([found.box for found in PersonDetector(Runtime(device))(photo)])
+        for device in ("cpu", "torch-cpu")
+    )
     assert min(len(int8), len(full)) >= 4
     assert intersection_over_union(int8[:4, None], full).max(axis=1).min() > 0.9
 

@@ -1,19 +1,23 @@
 """The files are written here, from one small skeleton, in both formats."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from raybody.body.kinematics import pose_skeleton
+from raybody.body.kinematics import mirrored, pose_skeleton
 from raybody.errors import MocapError
 from raybody.geometry.rotations import matrix_from_axis_angle, unit
-from raybody.geometry.skeletons import JOINT, MIRRORED_KEYPOINTS
+from raybody.geometry.skeletons import JOINT, LIMB_JOINTS, MIRRORED_KEYPOINTS
 from raybody.mocap.bvh import parse_bvh
+from raybody.mocap.files import open_mocap, read_clip
 from raybody.mocap.pose_set import cmu_poses
-from raybody.mocap.retarget import read_poses
-from raybody.mocap.sampling import mirrored, sample_poses
+from raybody.mocap.sampling import sample_poses
+from raybody.storage import open_folder
 
 # ASF name: BVH name, parent, and the bone's own vector.
 BONES = {
@@ -39,6 +43,11 @@ TURNS = {
 }
 
 
+def read_poses(path, body):
+    skeletons = {other.name: other.name for other in path.parent.glob("*.asf")}
+    return read_clip(open_folder(path.parent), path.name, skeletons, body).local_rotations
+
+
 def words(values):
     return " ".join(f"{value:.6f}" for value in values)
 
@@ -62,12 +71,12 @@ def acclaim_files():
     return asf + " end\n", amc
 
 
-def bvh_file(order="ZYX"):
+def bvh_file(order="ZYX", unit=1, axes=Rotation.identity()):  # noqa: B008
     visited = []
 
     def joint(name, title, offset):
         visited.append(name)
-        vector = BONES[name][2] if name in BONES else (0, 0, 0)
+        vector = unit * axes.apply(BONES[name][2] if name in BONES else (0, 0, 0))
         inner = [joint(n, f"JOINT {b[0]}", vector) for n, b in BONES.items() if b[1] == name]
         channels = " ".join(f"{axis}rotation" for axis in order)
         inside = "".join(inner) or f"End Site\n{{\nOFFSET {words(vector)}\n}}\n"
@@ -76,7 +85,13 @@ def bvh_file(order="ZYX"):
     text = f"HIERARCHY\n{joint('root', 'ROOT Hips', (0, 0, 0))}"
     text += f"MOTION\nFrames: {FRAMES}\nFrame Time: .01\n"
     for frame in range(FRAMES):
-        text += " ".join(words(TURNS[name][frame].as_euler(order, True)) for name in visited) + "\n"
+        text += (
+            " ".join(
+                words((axes * TURNS[name][frame] * axes.inv()).as_euler(order, True))
+                for name in visited
+            )
+            + "\n"
+        )
     return text
 
 
@@ -101,6 +116,43 @@ def test_limbs_point_where_the_rig_s_do(amc, body):
     assert np.allclose(unit(shin), unit(wanted), atol=1e-4)
 
 
+@pytest.mark.parametrize("unit", [0.01, 250])
+@pytest.mark.parametrize("pitch", [0, 90])
+def test_mixamo_in_any_unit_and_with_either_axis_up(amc, body, unit, pitch):
+    text = bvh_file(unit=unit, axes=Rotation.from_euler("x", pitch, degrees=True))
+    for old, new in [("Spine1", "Spine2"), ("Spine\n", "Spine1\n"), ("LowerBack", "Spine")]:
+        text = text.replace(old, new)
+    text = text.replace("Neck1", "Neck").replace("FingerBase", "Hand")
+    (bvh := amc.with_suffix(".bvh")).write_text(re.sub("(ROOT|JOINT) ", r"\1 mixamorig1:", text))
+    ours, theirs = (pose_skeleton(body.joints.template, read_poses(p, body)) for p in (bvh, amc))
+    assert np.allclose(ours.joints[:, LIMB_JOINTS], theirs.joints[:, LIMB_JOINTS], atol=1e-3)
+
+
+def test_the_performer_s_own_skeleton_gives_their_joints(amc, body):
+    (bvh := amc.with_suffix(".bvh")).write_text(bvh_file())
+    clip, motion = read_clip(open_folder(bvh.parent), bvh.name, {}, body), parse_bvh(bvh_file())
+    ours = pose_skeleton(clip.skeleton, clip.local_rotations).joints[:, [7, 8, 20, 21]]
+    names = ("LeftFoot", "RightFoot", "LeftFingerBase", "RightFingerBase")
+    theirs = motion.positions()[:, [motion.names.index(name) for name in names]]
+    assert np.allclose(ours, theirs * np.linalg.norm(ours) / np.linalg.norm(theirs), atol=1e-5)
+
+
+def test_a_folder_with_amass_and_a_file_that_is_cut_short(amc, run):
+    poses = np.zeros((4, 156))
+    poses[:, 0], poses[:, 12] = np.pi / 2, [0, 0.5, 1, 1.5]  # upright in Z-up; the left knee bends
+    np.savez(amc.with_name("walk_poses.npz"), poses=poses, gender=b"female", mocap_framerate=120.0)
+    np.savez(amc.with_name("shape.npz"), betas=np.zeros(16))
+    amc.with_name("cut.bvh").write_text(bvh_file()[:-50])
+    mocap = open_mocap(str(amc.parent), (notices := []).append)
+    assert mocap.clips == ("07_01", "walk_poses")
+    assert len(notices) == 1 and re.search(r"cut\.bvh.*cut short", notices[0])
+    assert np.allclose(mocap.axis_angles[-1, [0, 4]], [(0, 0, 0), (1.5, 0, 0)], atol=1e-5)
+    out = amc.with_name("people")
+    run("raybody", "render", out, "--count=1", "--mocap", amc.with_name("walk_poses.npz"))
+    pose = np.reshape(json.loads((out / "truth.jsonl").read_text())["body_pose"], (23, 3))
+    assert not pose[15:].any() and pose[3:5, 0].max() > 0.49
+
+
 def test_faults_name_the_file_and_the_cause(amc, body):
     amc.write_text(amc.read_text()[:-90])
     with pytest.raises(MocapError, match=r"07_01\.amc.*cut short.*frame 3"):
@@ -120,13 +172,13 @@ def test_a_bvh_cut_anywhere_is_refused(length):
 
 
 def test_the_shipped_poses_are_mostly_upright_and_split_apart():
-    train, test = cmu_poses("train"), cmu_poses("test")
+    train, test = cmu_poses("train").axis_angles, cmu_poses("test").axis_angles
     assert len(train) > 20_000 and len(test) > 1000
     assert np.median(matrix_from_axis_angle(train[:, 0])[:, 1, 1]) > 0.95
     assert not {pose.tobytes() for pose in train} & {pose.tobytes() for pose in test}
 
 
 def test_a_mirrored_pose_gives_the_mirrored_body(body):
-    poses = sample_poses(np.random.default_rng(0), 20, "train", standing=0.3, seated=0.3)
+    poses = sample_poses(np.random.default_rng(0), 20, cmu_poses("train"), standing=0.3, seated=0.3)
     plain, flipped = (body.posed_keypoints(np.zeros(10), p) for p in (poses, mirrored(poses)))
     assert np.allclose(plain[:, MIRRORED_KEYPOINTS] * (-1, 1, 1), flipped, atol=0.005)

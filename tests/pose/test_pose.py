@@ -1,68 +1,97 @@
 import numpy as np
 import pytest
 
-from raybody.datasets.projected_poses import project_poses
+from raybody.body.population import sample_betas
+from raybody.datasets.lifting_tests import project_mocap
 from raybody.errors import RaybodyError
-from raybody.evaluation.pose import score_lifting
-from raybody.geometry.camera import Camera, project
-from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.evaluation.pose import both_methods, held_out_mocap, score_lifting
+from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
+from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
+from raybody.geometry.skeletons import JOINT, MIRRORED_KEYPOINTS
 from raybody.metrics import mean_distance
-from raybody.pose.lifter import Poses
-from raybody.pose.refine import refine_poses
-from raybody.pose.view import View
+from raybody.mocap.pose_set import cmu_poses
+from raybody.mocap.sampling import sample_poses
+from raybody.pose.estimator import PoseEstimator
+from raybody.pose.keypoints import observe_keypoints
+from raybody.pose.poses import Lifted
+from raybody.pose.refine import fit_body
 from raybody.runtime import Runtime
 from raybody.weights import Weights
 
 CAMERA = Camera.for_image(1000, 1000)
+METHODS = ["learned", "multiview"]
 
 
 @pytest.fixture(scope="module")
 def truth(body):
-    return project_poses(body, "test", np.random.default_rng(0), 200)
+    """Betas, rotations, and keypoints from between the hips."""
+    rng = np.random.default_rng(0)
+    betas, rotations = sample_betas(body, rng, 100), sample_poses(rng, 100, cmu_poses("test"), 0, 0)
+    rotations[:, 0] = R_CAMERA_FRONTAL @ rotations[:, 0]
+    keypoints = body.posed_keypoints(betas, rotations)
+    return betas, rotations, keypoints - keypoints[:, 11:13].mean(axis=1, keepdims=True)
 
 
-def with_confidence(pixels):
-    return np.insert(pixels, 2, 1, axis=-1)
+def marked(points, place=(0, 0, 5)):
+    return np.insert(project(np.add(points, place), CAMERA), 2, 1, axis=-1)
 
 
-def test_the_shipped_lifter_halves_the_error_of_a_flat_skeleton(body):
-    (scores,) = score_lifting(Weights.open().load("pose", Runtime()), body).values()
-    assert scores["model"]["aligned_mm"] < 0.5 * scores["flat skeleton"]["aligned_mm"]
+def test_the_shipped_methods_beat_a_flat_skeleton_on_unseen_walkers():
+    lifters = both_methods(PoseEstimator(Weights.open(), Runtime()))
+    noisy, removed, *_ = score_lifting(lifters, held_out_mocap(300, seed=5)).values()
+    learned, multiview, flat = (row["aligned_mm"] for row in noisy.values())
+    assert learned < multiview < 55 < flat
+    assert removed["learned"]["aligned_mm"] < 1.3 * learned
+    assert removed["learned"]["hidden_mm"] > removed["learned"]["visible_mm"]
 
 
-def test_lift_answers_in_camera_axes_wherever_the_person_stands(model, truth):
-    centred = truth.keypoints_3d - truth.keypoints_3d[:, 11:13].mean(axis=1, keepdims=True)
-    aside = with_confidence(project(np.add(centred, (2, 0, 4)), CAMERA))
-    assert mean_distance(model.lift(aside, camera=CAMERA), centred).mean() < 0.08
-    ahead = with_confidence(project(np.add(centred, (0, 0, 5)), CAMERA))
-    assert mean_distance(model.lift(ahead), centred).mean() < 0.08
+@pytest.mark.parametrize("method", METHODS)
+def test_lift_answers_in_camera_axes_wherever_the_person_stands(model, truth, method):
+    joints = truth[2]
+    aside = model.lift(marked(joints, (2, 0, 4)), method, CAMERA)
+    assert mean_distance(aside, joints).mean() < 0.11
+    assert mean_distance(model.lift(marked(joints), method), joints).mean() < 0.11
+    lying = joints @ matrix_from_axis_angle(np.array([0, 0, 1.5]))
+    assert mean_distance(model.lift(marked(lying), method), lying).mean() < 0.14
 
 
-def test_lift_ignores_keypoints_that_are_not_given(model, truth):
-    keypoints = with_confidence(project(truth.keypoints_3d[:3], CAMERA))
-    keypoints[:, :5, 2] = 0
+@pytest.mark.parametrize("method", METHODS)
+def test_lift_ignores_keypoints_that_are_not_given(model, truth, method):
+    keypoints = marked(truth[2][:3])
+    keypoints[:, [0, 1, 9, 16], 2] = 0
     garbled = keypoints.copy()
-    garbled[:, :5, :2] = np.nan
-    assert np.allclose(model.lift(keypoints), model.lift(garbled))
+    garbled[:, [0, 1, 9, 16], :2] = np.nan
+    assert np.allclose(model.lift(keypoints, method), model.lift(garbled, method))
+    only_a_face, one_spot = marked(truth[2][:1]), np.ones((1, 17, 3))
+    only_a_face[:, 5:, 2] = 0
+    assert np.isfinite(model.lift(np.vstack([only_a_face, one_spot]), method)).all()
     with pytest.raises(RaybodyError, match="Person 0 has 0 keypoints"):
-        model.lift(np.zeros((1, 17, 3)))
+        model.lift(np.zeros((1, 17, 3)), method)
     with pytest.raises(RaybodyError, match=r"Give \(people, 17, 3\)"):
-        model.lift(np.zeros((17, 2)))
+        model.lift(np.zeros((17, 2)), method)
 
 
-def test_positions_survive_encoding(truth):
-    view, position = View.of(truth.rays, truth.confidence), np.add(truth.pelvis, 0.3)
-    assert np.allclose(view.decode_position(view.encode_position(position)), position)
+def test_mirrored_keypoints_lift_to_the_mirrored_pose(model):
+    keypoints = project_mocap(cmu_poses("test"), 20, np.random.default_rng(0)).keypoints()
+    mirrored = model.lift(keypoints[:, MIRRORED_KEYPOINTS] * (-1, 1, 1))
+    assert np.allclose(
+        mirrored[:, MIRRORED_KEYPOINTS] * (-1, 1, 1), model.lift(keypoints), atol=1e-4
+    )
 
 
-def test_refinement_pulls_a_disturbed_pose_onto_its_keypoints(body, truth):
-    turns = matrix_from_axis_angle(np.random.default_rng(1).normal(0, 0.1, (200, 24, 3)))
-    translation = truth.pelvis - body.joints.at(truth.betas)[:, 0]
-    rough = Poses(truth.local_rotations @ turns, translation * 1.1)
-    refined = refine_poses(rough, body, truth.betas, truth.keypoints_3d, np.ones((200, 17)))
+def test_fitting_pulls_a_disturbed_pose_onto_its_keypoints_within_the_limits(body, truth):
+    betas, rotations, joints = truth
+    rough = rotations @ matrix_from_axis_angle(
+        np.random.default_rng(1).normal(0, 0.15, (100, 24, 3))
+    )
+    lifted = Lifted(body.posed_keypoints(betas, rough) + np.array([0, 0, 5]), rough)
+    pixels = marked(joints)
+    fitted = fit_body(lifted, observe_keypoints(pixels, CAMERA), body, betas)
 
-    def pixel_error(poses):
-        pixels = project(poses.keypoints(body, truth.betas), CAMERA)
-        return mean_distance(pixels, project(truth.keypoints_3d, CAMERA)).mean()
+    def pixel_error(points):
+        return mean_distance(project(points, CAMERA), pixels[..., :2]).mean()
 
-    assert pixel_error(refined) < 0.1 * pixel_error(rough)
+    assert pixel_error(fitted.keypoints(body, betas)) < 0.1 * pixel_error(lifted.keypoints)
+    bends = axis_angle_from_matrix(fitted.local_rotations)
+    assert bends[:, [JOINT["left_knee"], JOINT["right_knee"]], 0].min() > -1e-6
+    assert bends[:, JOINT["left_elbow"], 1].max() < 1e-6 > -bends[:, JOINT["right_elbow"], 1].min()

@@ -7,13 +7,16 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from processes import ROOT, two_node_cluster, wait_until
 
+from raybody import Reconstructor
 from raybody.datasets.layouts import open_data
 from raybody.errors import RaybodyError
+from raybody.mocap.pose_set import cmu_poses
 from raybody.storage import open_folder
 from raybody.training.job import JobConfig, Listener, run_job
 from raybody.training.phase1 import Phase1
@@ -133,6 +136,18 @@ def test_cross_validation_on_plain_folders(run, snapshot, tmp_path):
     assert list(next(iter(training.scores.values()))) == ["before", "after", "mean shape"]
 
 
+def test_the_pose_job_fits_both_methods_on_the_user_s_mocap(run, photos, tmp_path):
+    poses = cmu_poses("test").axis_angles[:300].copy()
+    poses[:, 0] = (np.pi / 2, 0, 0)
+    np.savez(tmp_path / "mine.npz", poses=poses.reshape(300, -1))
+    run("jobs/pose.py", "--data", tmp_path / "mine.npz", "--steps=5", "--out", tmp_path / "run")
+    trained, shipped = Weights.open(tmp_path / "run"), Weights.open()
+    changed = {name for name in trained.files if trained.files[name] != shipped.files[name]}
+    assert {name.partition(".")[0] for name in changed} == {"pose", "multiview", "springs"}
+    model = Reconstructor("one", weights=trained, pose_method="multiview")
+    assert np.isfinite(model.predict(photos / "skier.jpg")[0].keypoints_3d).all()
+
+
 def test_each_refusal_names_its_cause_and_writes_nothing(snapshot, photos, smpl_folder, tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
     for start, cause in [
@@ -142,8 +157,11 @@ def test_each_refusal_names_its_cause_and_writes_nothing(snapshot, photos, smpl_
         (lambda: Phase2(str(snapshot), ("swim",)).job(print), "--reference: plaza, sport"),
         (lambda: Phase2(str(snapshot), architecture="resnet50").job(print), "Train phase 1"),
         (lambda: Phase2(str(snapshot), test_subjects=("x",)).job(print), "no subject x"),
-        (lambda: Pose(body=str(smpl_folder)).job(), "Train phase 1 with this --body"),
-        (lambda: run_job(Pose().job(), JobConfig("", str(tmp_path)), Listener()), "holds files"),
+        (lambda: Pose(body=str(smpl_folder)).job(print), "Train phase 1 with this --body"),
+        (
+            lambda: run_job(Pose().job(print), JobConfig("", str(tmp_path)), Listener()),
+            "holds files",
+        ),
     ]:
         with pytest.raises(RaybodyError, match=cause):
             start()

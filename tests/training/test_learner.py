@@ -6,7 +6,8 @@ import ray.train.torch
 import torch
 
 from raybody import cluster
-from raybody.datasets.projected_poses import pose_samples
+from raybody.datasets.projected_poses import PoseSamples
+from raybody.mocap.pose_set import cmu_poses
 from raybody.pose.loss import PoseLoss
 from raybody.shape.loss import ShapeLoss
 from raybody.training.buffers import chunks_needed, mixed_batches
@@ -74,7 +75,7 @@ def test_training_lowers_the_loss_without_ray(body):
     torch.manual_seed(0)
     plan = replace(PLAN, batch_size=64, mixed_precision=True)
     learner = Learner(new_network("residual-mlp"), PoseLoss(), plan, CPU)
-    samples = pose_samples(body, "train", 0, 0, 2048)
+    samples = next(PoseSamples(body, ((cmu_poses("train"), 1),), seed=0)(0, print))
     losses = [learner.train_on(tensors(samples, RNG.integers(2048, size=64))) for _ in range(80)]
     assert sum(losses[-5:]) < 0.6 * sum(losses[:5])
 

@@ -1,0 +1,100 @@
+"""`raybody lift`."""
+
+import json
+import re
+from collections import defaultdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from raybody.cli import options
+from raybody.cli.output import notify
+from raybody.errors import RaybodyError
+
+if TYPE_CHECKING:
+    from raybody.geometry.camera import Camera
+    from raybody.pose.keypoint_files import MarkedPerson
+
+
+def lift(
+    files: Annotated[list[str], Argument(help="COCO or OpenPose JSON files, or folders of them.")],
+    method: Annotated[
+        options.PoseMethodName, Option("--method", "--pose-method", help=options.POSE_METHOD_HELP)
+    ] = "learned",
+    focal_length: Annotated[
+        float | None, Option(min=1, help="In pixels.", show_default="a camera some way off")
+    ] = None,
+    image_size: Annotated[
+        str | None, Option(help="Such as 1920x1080, for --focal-length if the file has no sizes.")
+    ] = None,
+    out: Annotated[str | None, Option(help="A new JSON file.", show_default="print it")] = None,
+    weights: options.Weights = None,
+) -> None:
+    """Turn 2D keypoints into 3D ones: metres in the camera's axes, from between the hips."""
+    import numpy as np
+
+    from raybody.pose.keypoints import MIN_GIVEN, count_given
+    from raybody.reconstruct import Reconstructor
+    from raybody.storage import open_new_file
+
+    target = None if out is None else open_new_file(out)
+    rows: list[dict[str, Any]] = []
+    by_camera = defaultdict(list)
+    for path, person in _read_all(files):
+        rows.append({"path": path, **person.labels, "error": None, "keypoints_3d": None})
+        if count_given(person.keypoints) < MIN_GIVEN:
+            rows[-1]["error"] = f"Fewer than {MIN_GIVEN} keypoints are given."
+        else:
+            by_camera[_camera(person, focal_length, image_size)].append(
+                (rows[-1], person.keypoints)
+            )
+    model = Reconstructor(weights=weights)
+    for camera, people in by_camera.items():
+        joints = model.lift(np.array([keypoints for _, keypoints in people]), method, camera)
+        for (row, _), points in zip(people, joints.round(5).tolist(), strict=True):
+            row["keypoints_3d"] = points
+    if target:
+        target[0].write(target[1], json.dumps(rows).encode())
+    else:
+        print(json.dumps(rows))
+    lifted = sum(map(len, by_camera.values()))
+    notify(f"Lifted {lifted} people. {len(rows) - lifted} had too few keypoints.")
+
+
+def _read_all(locations: list[str]) -> "list[tuple[str, MarkedPerson]]":
+    from pathlib import Path
+
+    from raybody.images import is_macos_sidecar
+    from raybody.pose.keypoint_files import MAX_BYTES, parse_keypoints
+    from raybody.storage import open_file, open_source
+
+    people = []
+    for location in locations:
+        if location.endswith("/") or Path(location).is_dir():
+            folder = open_source(location)
+            names = [
+                n for n in folder.names() if n.lower().endswith(".json") and not is_macos_sidecar(n)
+            ]
+            if not names:
+                raise RaybodyError(f"There is no .json file in {folder}.")
+            paths = {f"{location.rstrip('/')}/{name}": name for name in names}
+        else:
+            folder, name = open_file(location)
+            paths = {location: name}
+        for path, name in paths.items():
+            if len(data := folder.read(name, at_most=MAX_BYTES + 1)) > MAX_BYTES:
+                raise RaybodyError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
+            people += [(path, person) for person in parse_keypoints(data, path)]
+    return people
+
+
+def _camera(person: "MarkedPerson", focal_px: float | None, size: str | None) -> "Camera | None":
+    from raybody.geometry.camera import Camera
+
+    if focal_px is None:
+        return None
+    typed = re.fullmatch(r"\s*(\d+)\s*[x\u00d7*,]\s*(\d+)\s*", (size or "").lower())
+    sides = (float(typed[1]), float(typed[2])) if typed else None if size else person.image_size
+    if sides is None:
+        raise RaybodyError("--focal-length needs the image's size. Give --image-size 1920x1080.")
+    return Camera(focal_px, (sides[0] / 2, sides[1] / 2))

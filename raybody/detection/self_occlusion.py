@@ -1,0 +1,115 @@
+"""Decides which limb joints the picture shows, and where (Radwan et al., ICCV 2013, step 1)."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.special import expit
+
+from raybody.detection.blazepose import HEATMAP_STRIDE, Landmarks
+from raybody.detection.springs import PARENTS, TYPES, Springs, parts_of, torso_frame
+from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.crops import transform
+from raybody.geometry.skeletons import LIMB_KEYPOINTS
+
+CANDIDATES = 5
+_MAX_OVERLAP, _BOX_SIDE = 0.15, 0.25  # the side is in torsos
+_OUTSCORED_BELOW = 0.65  # times the score of the part that covers it
+_APPEARANCE_WEIGHT = 15.0
+_HIDDEN_COST = 0.28  # as a heatmap peak: being hidden beats only worse candidates than this
+_SAME_PEAK = 0.2  # torsos
+_PARTS = len(PARENTS)
+_ARE_UNCONNECTED = ~np.eye(_PARTS, dtype=bool)
+_ARE_UNCONNECTED[range(1, _PARTS), PARENTS[1:]] = _ARE_UNCONNECTED[
+    PARENTS[1:], range(1, _PARTS)
+] = 0
+
+
+@dataclass(frozen=True)
+class Parts:
+    keypoints: Float[np.ndarray, "17 2"]
+    confidence: Float[np.ndarray, " 17"]
+    hidden: Bool[np.ndarray, " 17"]  # these keypoints are where their springs put them
+
+
+def infer_parts(landmarks: Landmarks, springs: Springs) -> Parts:
+    frame = torso_frame(landmarks.keypoints)
+    points, peaks = _candidates(landmarks, frame)
+    scores = _APPEARANCE_WEIGHT * np.log(np.maximum(peaks, 1e-6) / _HIDDEN_COST)
+    scores[2:][_are_covered(points, peaks)[2:]] = -np.inf
+    hiding = np.repeat([[-np.inf], [0]], (2, _PARTS - 2), axis=0).repeat(TYPES, axis=1)
+    states = _with_hidden_states(points, scores, springs)
+    chosen = max_product(states, np.hstack([scores, hiding]), springs)
+    keypoints, confidence = landmarks.keypoints.copy(), landmarks.confidence.copy()
+    hidden = confidence < _HIDDEN_COST
+    hidden[LIMB_KEYPOINTS] = chosen[2:] >= CANDIDATES
+    keypoints[LIMB_KEYPOINTS] = states[range(_PARTS), chosen][2:] @ np.linalg.inv(frame).T
+    confidence[LIMB_KEYPOINTS] = peaks[range(_PARTS), np.where(chosen < CANDIDATES, chosen, 0)][2:]
+    return Parts(keypoints, confidence, hidden)
+
+
+def max_product(
+    states: Float[np.ndarray, "parts states 2"],
+    scores: Float[np.ndarray, "parts states"],
+    springs: Springs,
+) -> np.ndarray:
+    """The state of each part in the best configuration, over all states and spring types."""
+    beliefs = scores[..., None].repeat(TYPES, axis=-1)
+    best_given_parent = {}
+    for part in reversed(range(1, _PARTS)):
+        parent = PARENTS[part]
+        offsets = states[part] - states[parent][:, None]
+        placed = springs.log_density(part, offsets) + beliefs[part]  # [parent state, state, type]
+        typed = placed.max(axis=1)[:, None] + springs.log_transitions[part - 1]
+        beliefs[parent] += typed.max(axis=-1)
+        best_given_parent[part] = placed.argmax(axis=1), typed.argmax(axis=-1)
+    chosen = [np.unravel_index(beliefs[0].argmax(), beliefs[0].shape)]
+    for part in range(1, _PARTS):
+        best_state, best_type = best_given_parent[part]
+        kind = best_type[chosen[PARENTS[part]]]
+        chosen.append((best_state[chosen[PARENTS[part]][0], kind], kind))
+    return np.array(chosen)[:, 0]
+
+
+def _candidates(
+    landmarks: Landmarks, frame: Float[np.ndarray, "2 2"]
+) -> tuple[Float[np.ndarray, "parts 5 2"], Float[np.ndarray, "parts 5"]]:
+    """The front end's own answer, then the highest other peaks of each heatmap."""
+    heat = np.ascontiguousarray(np.moveaxis(landmarks.heatmap_logits, 0, -1))
+    is_peak = heat == cv2.dilate(heat, np.ones((5, 5), np.uint8))
+    logits = np.where(is_peak, heat, -np.inf).reshape(-1, 17).T
+    cells = np.argpartition(-logits, CANDIDATES, axis=1)[:, :CANDIDATES]
+    in_crop = HEATMAP_STRIDE * np.stack(np.divmod(cells, heat.shape[1])[::-1], axis=-1)
+    points = transform(landmarks.image_from_crop, in_crop) @ frame.T
+    own = (landmarks.keypoints @ frame.T)[:, None]
+    peaks = expit(np.take_along_axis(logits, cells, axis=1))
+    peaks[np.linalg.norm(points - own, axis=-1) < _SAME_PEAK] = 0
+    order = np.argsort(-peaks, axis=1)[:, : CANDIDATES - 1]
+    points = np.hstack([own, np.take_along_axis(points, order[..., None], axis=1)])
+    peaks = np.hstack([landmarks.confidence[:, None], np.take_along_axis(peaks, order, axis=1)])
+    # The neck and pelvis have no heatmaps, and stay between the front end's shoulders and hips.
+    parts = parts_of(points.swapaxes(0, 1)).swapaxes(0, 1)
+    return parts, np.vstack([np.eye(1, CANDIDATES).repeat(2, axis=0), peaks[LIMB_KEYPOINTS]])
+
+
+def _are_covered(
+    points: Float[np.ndarray, "parts 5 2"], peaks: Float[np.ndarray, "parts 5"]
+) -> Bool[np.ndarray, "parts 5"]:
+    """The paper's test: a candidate overlaps an unconnected part that scores clearly higher."""
+    boxes = np.concatenate([points - _BOX_SIDE / 2, points + _BOX_SIDE / 2], axis=-1)
+    best = range(2, _PARTS), peaks[2:].argmax(axis=1)
+    overlaps = intersection_over_union(boxes[:, :, None], boxes[best]) > _MAX_OVERLAP
+    is_weaker = peaks[..., None] < _OUTSCORED_BELOW * peaks[best]
+    return (overlaps & is_weaker & _ARE_UNCONNECTED[:, None, 2:]).any(axis=-1)
+
+
+def _with_hidden_states(
+    points: Float[np.ndarray, "parts 5 2"], scores: Float[np.ndarray, "parts 5"], springs: Springs
+) -> Float[np.ndarray, "parts states 2"]:
+    """A hidden part may rest on any of its springs, from where its parent most likely is."""
+    likeliest = points[range(_PARTS), scores.argmax(axis=1)]
+    resting = likeliest[np.maximum(PARENTS, 0), None] + np.pad(
+        springs.means, ((1, 0), (0, 0), (0, 0))
+    )
+    return np.hstack([points, resting])

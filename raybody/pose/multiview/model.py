@@ -1,0 +1,78 @@
+"""What the method learns from mocap, and its file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+from safetensors.numpy import load, save
+
+from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.pose.multiview.limits import Limits, fit_limits, limb_bones
+from raybody.pose.multiview.viewpoint import Mixtures
+from raybody.pose.multiview.views import VIEWS, normalised, seen_from
+
+FILE_NAME = "multiview.safetensors"
+_RADIANS_PER_STEP = np.pi / 127
+
+
+@dataclass(frozen=True)
+class MultiviewModel:
+    """The poses are in view 0: they face the camera. A twin GP's parameters are its examples."""
+
+    keypoints: Float[np.ndarray, "poses 17 3"]
+    axis_angles: Float[np.ndarray, "poses 24 3"]
+    mixtures: Mixtures
+    limits: Limits
+
+    @classmethod
+    def fit(
+        cls,
+        keypoints: Float[np.ndarray, "poses 17 3"],
+        axis_angles: Float[np.ndarray, "poses 24 3"],
+        parallel_map: Callable[[Callable[[int], Mixtures], range], Iterable[Mixtures]] = map,
+    ) -> "MultiviewModel":
+        joints = normalised(keypoints[:, LIMB_KEYPOINTS])[0].astype(np.float32)
+        parts = parallel_map(lambda view: Mixtures.fit(seen_from(joints, view)), range(VIEWS))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(
+            keypoints, axis_angles, Mixtures(*map(np.concatenate, columns)), fit_limits(joints)
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "MultiviewModel":
+        arrays = load(data)
+        whitening = np.zeros((*arrays["means"].shape, 24), np.float32)
+        whitening[..., *np.triu_indices(24)] = arrays["whitening"]
+        return cls(
+            arrays["keypoints"].astype(np.float32),
+            arrays["angle_steps"] * np.float32(_RADIANS_PER_STEP),
+            Mixtures(arrays["means"], whitening, arrays["log_weights"]),
+            arrays["limits"],
+        )
+
+    def to_bytes(self) -> bytes:
+        arrays = {
+            "keypoints": self.keypoints.astype(np.float16),
+            "angle_steps": np.round(self.axis_angles / _RADIANS_PER_STEP).astype(np.int8),
+            "means": self.mixtures.means,
+            "whitening": self.mixtures.whitening[..., *np.triu_indices(24)].astype(np.float16),
+            "log_weights": self.mixtures.log_weights,
+            "limits": self.limits,
+        }
+        return save({name: np.ascontiguousarray(values) for name, values in arrays.items()})
+
+    @cached_property
+    def views(self) -> Float[np.ndarray, "views poses 24"]:
+        joints = normalised(self.keypoints[:, LIMB_KEYPOINTS])[0]
+        return np.stack([seen_from(joints, view).reshape(-1, 24) for view in range(VIEWS)])
+
+    @cached_property
+    def squared_norms(self) -> Float[np.ndarray, "views poses"]:
+        return np.vecdot(self.views, self.views)
+
+    @cached_property
+    def bone_lengths_m(self) -> Float[np.ndarray, "4 2"]:
+        bones = limb_bones(self.keypoints[:, LIMB_KEYPOINTS])
+        return np.median(np.linalg.norm(bones, axis=-1), axis=0)

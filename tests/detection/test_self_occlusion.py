@@ -1,0 +1,73 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+
+from raybody.detection import self_occlusion
+from raybody.detection.front_end import FrontEnd
+from raybody.detection.self_occlusion import infer_parts
+from raybody.detection.springs import FILE_NAME, PARENTS, Springs
+from raybody.geometry.crops import transform
+from raybody.geometry.skeletons import KEYPOINT
+from raybody.images import load_image
+from raybody.runtime import Runtime
+from raybody.weights import Weights
+
+WRIST, KNEE = KEYPOINT["left_wrist"], KEYPOINT["right_knee"]
+
+
+@pytest.fixture(scope="module")
+def springs():
+    return Springs.from_bytes(Weights.open().files[FILE_NAME])
+
+
+@pytest.fixture(scope="module")
+def skier(photos):
+    return FrontEnd(Runtime()).everyone(load_image(photos / "skier.jpg"))[0].landmarks
+
+
+def with_wrist(landmarks, place, peak, keep_heatmap):
+    keypoints, confidence = landmarks.keypoints.copy(), landmarks.confidence.copy()
+    keypoints[WRIST], confidence[WRIST] = place, peak
+    heatmaps = landmarks.heatmap_logits.copy()
+    heatmaps[WRIST] -= 0 if keep_heatmap else 20
+    return replace(landmarks, keypoints=keypoints, confidence=confidence, heatmap_logits=heatmaps)
+
+
+def test_clear_joints_stay_where_they_are(skier, springs):
+    parts = infer_parts(skier, springs)
+    assert not parts.hidden[5:].any() and np.allclose(parts.keypoints, skier.keypoints)
+
+
+def test_a_stray_answer_gives_way_to_another_peak(skier, springs):
+    corner = transform(skier.image_from_crop, np.array([5.0, 250]))
+    parts = infer_parts(with_wrist(skier, corner, 0.5, keep_heatmap=True), springs)
+    assert not parts.hidden[WRIST]
+    assert np.linalg.norm(parts.keypoints[WRIST] - skier.keypoints[WRIST]) < 8
+
+
+def test_a_joint_on_top_of_a_surer_part_is_hidden(skier, springs):
+    peak = 0.6 * skier.confidence[KNEE]
+    on_knee = infer_parts(with_wrist(skier, skier.keypoints[KNEE], peak, False), springs)
+    in_place = infer_parts(with_wrist(skier, skier.keypoints[WRIST], peak, False), springs)
+    assert on_knee.hidden[5:].sum() == on_knee.hidden[WRIST] == 1 and not in_place.hidden[WRIST]
+
+
+def test_max_product_finds_the_best_configuration(springs):
+    rng = np.random.default_rng(0)
+    states, scores = rng.normal(0, 0.5, (14, 2, 2)), rng.normal(size=(14, 2))
+    scores[6:, 1] = -np.inf
+
+    def total(chosen):
+        best = np.zeros((14, 8))  # of each subtree, by the type of its root
+        for part in range(13, 0, -1):
+            offset = states[part, chosen[part]] - states[PARENTS[part], chosen[PARENTS[part]]]
+            own = best[part] + springs.log_density(part, offset)
+            best[PARENTS[part]] += (springs.log_transitions[part - 1] + own).max(axis=1)
+        return best[0].max() + scores[range(14), chosen].sum()
+
+    everything = [[*head, *[0] * 8] for head in product((0, 1), repeat=6)]
+    assert self_occlusion.max_product(states, scores, springs).tolist() == max(
+        everything, key=total
+    )

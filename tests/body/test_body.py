@@ -43,7 +43,7 @@ def test_the_mesh_is_closed_and_has_smpl_s_counts(body):
 
 
 def test_random_adults_measure_like_surveyed_ones(body):
-    people = [measure(body, betas) for betas in sample_betas(body, np.random.default_rng(0), 300)]
+    people = [measure(body, betas) for betas in body.population_betas[::3]]
     means = dict(zip(MEASUREMENT_NAMES, np.mean(people, axis=0), strict=True))
     # ANSUR II, with the sexes weighted equally. Our people are stretched to BMI 50.
     survey = {"height_cm": 169.4, "chest_cm": 100.7, "waist_cm": 90.8, "hip_cm": 102.3}
@@ -56,6 +56,6 @@ def test_a_tape_bridges_hollows():
     radii = np.where(np.arange(80) % 2, 0.5, 1)
     ring = np.stack([radii * np.cos(angles), np.zeros(80), radii * np.sin(angles)], axis=1)
     tube = np.concatenate([ring, np.add(ring, (0, 1, 0))])
-    faces = np.array([[i, i + 80, (i + 1) % 80 + 80] for i in range(80)])
+    faces = np.array([[i + 80, i, (i + 1) % 80 + 80] for i in range(80)])
     girth = Girth.cut(tube, faces, np.ones(160, bool), axis=1, level=0.5)
     assert girth.length(tube) == pytest.approx(2 * np.pi, rel=0.005)

@@ -146,8 +146,12 @@ class Reconstructor:
 
     def _estimate_shapes(self, pixels: Pixels, detections: list[Detection]) -> list[ShapeEstimate]:
         photo = Pyramid(pixels)
-        inputs = np.stack([self._shape_input(photo, found.landmarks) for found in detections])
-        means, factors = (out.astype(np.float64) for out in self._shape_network(inputs))
+        inputs = zip(
+            *(self._shape_input(photo, found.landmarks) for found in detections), strict=True
+        )
+        means, factors, *_ = (
+            out.astype(np.float64) for out in self._shape_network(*map(np.stack, inputs))
+        )
         return [ShapeEstimate(self.body, m, f @ f.T) for m, f in zip(means, factors, strict=True)]
 
     def _people(

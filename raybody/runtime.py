@@ -18,8 +18,8 @@ from raybody.errors import RaybodyError
 if TYPE_CHECKING:
     import torch
 
-# One batched array in, and float32 arrays out.
-Network = Callable[[np.ndarray], list[np.ndarray]]
+# Batched arrays in, and float32 arrays out.
+Network = Callable[..., list[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class _OpenVinoNetwork:
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
-    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         with self._lock:
-            return list(self._request.infer(batch).to_tuple())
+            return list(self._request.infer(list(inputs)).to_tuple())
 
 
 class _TorchNetwork:
@@ -76,12 +76,12 @@ class _TorchNetwork:
             raise RaybodyError(f"torch finds no GPU {device!r} here. Use the device 'cpu'.")
         self._module = module.eval().to(self._device)
 
-    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         import torch
 
         on_gpu = self._device.type == "cuda"
         with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=on_gpu):
-            outputs = self._module(torch.tensor(batch, device=self._device))
+            outputs = self._module(*(torch.tensor(one, device=self._device) for one in inputs))
         return [output.float().cpu().numpy() for output in outputs]
 
 
@@ -101,7 +101,7 @@ def _openvino_core() -> Any:
 
 
 def export_onnx(
-    module: "torch.nn.Module", example: np.ndarray, dynamic_axes: tuple[int, ...] = ()
+    module: "torch.nn.Module", *examples: np.ndarray, dynamic_axes: tuple[int, ...] = ()
 ) -> bytes:
     import torch
 
@@ -109,8 +109,8 @@ def export_onnx(
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
         program = torch.onnx.export(
             module.eval(),
-            (torch.from_numpy(example),),
-            dynamic_shapes=[dict.fromkeys(dynamic_axes, torch.export.Dim.DYNAMIC)],
+            tuple(map(torch.from_numpy, examples)),
+            dynamic_shapes=[dict.fromkeys(dynamic_axes, torch.export.Dim.DYNAMIC)] * len(examples),
             dynamo=True,
             verbose=False,
         )

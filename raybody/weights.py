@@ -5,9 +5,8 @@ import importlib
 import json
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import numpy as np
 from pydantic import BaseModel, StringConstraints
 
 from raybody import assets
@@ -20,7 +19,8 @@ from raybody.storage import Folder, open_folder
 if TYPE_CHECKING:
     import torch
 
-Role = Literal["shape", "pose"]
+Role = Literal["shape", "pose", "masks", "image"]
+_REQUIRED: tuple[Role, ...] = ("shape", "pose")
 
 FORMAT_VERSION = 1
 CARD = "model.json"
@@ -31,6 +31,8 @@ _FIX = "Give the folder that a training job wrote, or leave it out to use the sh
 _ARCHITECTURES = {
     "silhouette-cnn": "raybody.shape.networks:SilhouetteNetwork",
     "resnet50": "raybody.shape.resnet:PaperNetwork",
+    "mask-mlp": "raybody.shape.networks:MaskNetwork",
+    "dinov2-linear": "raybody.shape.networks:ImageFeatureNetwork",
     "residual-mlp": "raybody.pose.network:LiftingNetwork",
 }
 
@@ -79,7 +81,10 @@ class Weights:
         try:
             card = _parse_card(folder.read(CARD), folder)
             hashes = {n: h for net in card.networks.values() for n, h in net.sha256.items()}
-            files = {name: folder.read(name) for name in [*_file_names(*get_args(Role)), *hashes]}
+            files = {
+                name: folder.read(name)
+                for name in [*_file_names(*_REQUIRED, *card.networks), *hashes]
+            }
         except StorageError as error:
             raise WeightsError(f"No usable weights in {folder}. {error} {_FIX}") from error
         for name, data in files.items():
@@ -103,6 +108,12 @@ class Weights:
         return self.card.networks[role].architecture
 
     def load(self, role: Role, runtime: Runtime) -> Network:
+        if role not in self.card.networks:
+            arch = "mask-mlp" if role == "masks" else "dinov2-linear"
+            raise WeightsError(
+                f"These weights have no {role} network for {self.body.id}. "
+                f"Add it with `raybody train phase1 --arch {arch} --weights THESE`."
+            )
         return runtime.load(lambda: self.files[f"{role}.onnx"], lambda: self.module(role))
 
     def module(self, role: Role) -> "torch.nn.Module":
@@ -121,20 +132,23 @@ class Weights:
         body: BodyModel,
         extra_files: dict[str, bytes],
     ) -> "Weights":
-        """Only the shape network gives betas, so only it can bring another `body`."""
+        """The shape network can bring another `body`. Others that give betas are then dropped."""
         from safetensors.torch import save
 
         assert role == "shape" or body == self.body
         state = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}
-        example: np.ndarray = module.example_input()  # type: ignore[operator]
-        contents = save(state), export_onnx(module, example, dynamic_axes=(0,))
+        examples = module.example_inputs()  # type: ignore[operator]
+        contents = save(state), export_onnx(module, *examples, dynamic_axes=(0,))
         files = dict(zip(_file_names(role), contents, strict=True)) | extra_files
         hashes = {name: _sha256(data) for name, data in files.items()}
         card = self.card.model_copy(update={"body_model": body.id}, deep=True)
         card.networks[role] = NetworkCard(
             architecture=architecture, sha256=hashes, training=training
         )
-        return Weights(card, self.files | files, body)
+        if body != self.body:
+            card.networks = {kept: card.networks[kept] for kept in _REQUIRED}
+        names = [name for network in card.networks.values() for name in network.sha256]
+        return Weights(card, {name: (self.files | files)[name] for name in names}, body)
 
     def save(self, folder: Folder) -> None:
         for name, data in self.files.items():

@@ -26,8 +26,12 @@ Out = Annotated[
     ),
 ]
 Architecture = Annotated[
-    Literal["silhouette-cnn", "resnet50"] | None,
-    Option("--arch", help="resnet50 is the paper's network.", show_default="by the recipe"),
+    Literal["silhouette-cnn", "resnet50", "mask-mlp", "dinov2-linear"] | None,
+    Option(
+        "--arch",
+        help="resnet50 is the paper's network. The last two serve bare masks and --quality best.",
+        show_default="by the recipe",
+    ),
 ]
 
 

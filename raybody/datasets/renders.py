@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -24,6 +25,8 @@ class RenderConfig:
     size: int = 512
     backgrounds: Backgrounds = field(default_factory=Backgrounds)
     views_per_person: int = 1  # dressing costs more than drawing
+    outfits_per_person: int = 1  # worn in turns
+    bystander_share: float = 0.0
     outfits: tuple[Outfit, ...] = OUTFITS
     mocap: PoseSet | None = None  # in place of CMU's and the procedural poses
 
@@ -39,20 +42,35 @@ def render_people(
     shares = np.where(np.isin(OUTFITS, config.outfits), OUTFIT_SHARES, 0)
     mocap = config.mocap or cmu_poses(config.split)
     everyday_shares = (0.0, 0.0) if config.mocap else (0.45, 0.08)
+    previous = None
     while True:
         for betas in sample_betas(body, rng, 16):
-            outfit = OUTFITS[rng.choice(len(OUTFITS), p=shares / shares.sum())]
-            person = dress(body, betas, outfit, rng)
+            kinds = rng.choice(len(OUTFITS), config.outfits_per_person, p=shares / shares.sum())
+            outfits = [dress(body, betas, OUTFITS[kind], rng) for kind in kinds]
             poses = sample_poses(rng, config.views_per_person, mocap, *everyday_shares)
             poses[:, 0] = sample_views(rng, len(poses), frontal=0.6) @ poses[:, 0]
-            for pose in poses:
+            for pose, person in zip(poses, cycle(outfits)):
                 background = config.backgrounds.sample(rng, (config.size, config.size))
-                yield render_person(person, pose, background, rng)
+                if previous and rng.random() < config.bystander_share:
+                    _add_bystander(background, previous, rng)
+                yield (previous := render_person(person, pose, background, rng))
+
+
+def _add_bystander(background: Pixels, other: Render, rng: np.random.Generator) -> None:
+    size, scale = len(background), rng.uniform(0.5, 1)
+    x, y = size * (
+        (1 - scale) / 2 + rng.uniform((0.15, -0.1), (0.4, 0.05)) * (rng.choice([-1, 1]), 1)
+    )
+    cut_out = np.dstack([other.image, other.parts])
+    moved = cv2.warpAffine(
+        cut_out, np.array([[scale, 0, x], [0, scale, y]]), (size, size), flags=cv2.INTER_NEAREST
+    )
+    np.copyto(background, moved[..., :3], where=moved[..., 3:] > 0)
 
 
 def spoilt(render: Render, config: RenderConfig, rng: np.random.Generator) -> Pixels:
     """Sometimes partly hidden, small or cut off. Pixels keep their coordinates."""
-    image, size = render.image, config.size
+    image, size = render.image.copy(), config.size
     if rng.random() < 0.12:
         centre = rng.choice(render.keypoints_2d[HIP_KEYPOINTS.start :]).astype(int).tolist()
         axes = (size * rng.uniform(0.04, 0.2, 2)).astype(int).tolist()
@@ -66,10 +84,13 @@ def spoilt(render: Render, config: RenderConfig, rng: np.random.Generator) -> Pi
         )
     else:
         image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.3, 0.8))
+    if rng.random() < 0.3:
+        _, jpeg = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))
+        image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
     if rng.random() < 0.22:
         shoulders, lowest = (
             render.keypoints_2d[SHOULDER_KEYPOINTS, 1].mean(),
             render.keypoints_2d[:, 1].max(),
         )
-        image = image[: int(shoulders + rng.uniform(0.1, 0.95) * (lowest - shoulders)) + 1]
+        image = image[: int(shoulders + rng.uniform(0.03, 0.95) * (lowest - shoulders)) + 1]
     return image

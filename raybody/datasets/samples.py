@@ -1,13 +1,15 @@
 """What a network is trained on: arrays by name, with the network's own under "inputs"."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from raybody.datasets.clips import OnFault
 
 Samples = dict[str, np.ndarray]
+INPUTS = ("inputs", "measures")  # the second is optional
+T = TypeVar("T")
 
 
 class SampleStream(Protocol):
@@ -17,6 +19,10 @@ class SampleStream(Protocol):
     def block_size(self) -> float: ...
 
     def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]: ...
+
+
+def network_inputs(samples: Mapping[str, T]) -> list[T]:
+    return [samples[name] for name in INPUTS if name in samples]
 
 
 def joined(parts: Iterable[Samples]) -> Samples:

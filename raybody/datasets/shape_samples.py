@@ -9,14 +9,15 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.datasets.clips import OnFault
-from raybody.datasets.samples import Samples
+from raybody.datasets.samples import INPUTS, Samples
 from raybody.datasets.sources import Frame, Source
 from raybody.detection.front_end import FrontEnd
 from raybody.geometry.crops import Crop, Pyramid
 from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.images import Pixels
-from raybody.runtime import Runtime
+from raybody.runtime import Network, Runtime
+from raybody.shape.image_features import DINOV2, image_features
 from raybody.shape.inputs import SHAPE_INPUTS, crop_photo
 
 _CHUNK = 96
@@ -45,8 +46,8 @@ def encode_frames(
     pairs = ((network_input(f.image, f.keypoints, architecture, jitter), f.label) for f in frames)
     usable = ((inputs, label) for inputs, label in pairs if inputs is not None)
     while chunk := list(islice(usable, _CHUNK)):
-        yield {
-            "inputs": np.stack([inputs for inputs, _ in chunk]),
+        columns = zip(*(inputs for inputs, _ in chunk), strict=True)
+        yield dict(zip(INPUTS, map(np.stack, columns), strict=False)) | {
             "betas": np.array([label.betas for _, label in chunk], np.float32),
             "is_true": np.array([label.is_true for _, label in chunk], np.float32),
         }
@@ -57,7 +58,7 @@ def network_input(
     keypoints: Float[np.ndarray, "17 3"] | None,
     architecture: str,
     jitter: np.random.Generator | None = None,
-) -> np.ndarray | None:
+) -> tuple[np.ndarray, ...] | None:
     """The data's own keypoints say where the person is. Without them, the front end looks."""
     photo, landmarks = Pyramid(image), None
     if keypoints is not None and not keypoints[:, 2].any():
@@ -70,14 +71,21 @@ def network_input(
     if architecture == "resnet50":  # it needs no mask, so BlazePose is spared
         limbs = keypoints[LIMB_KEYPOINTS]
         shift = jitter.uniform(-_MAX_SHIFT, _MAX_SHIFT, 2) if jitter else 0.0
-        return crop_photo(photo, limbs[limbs[:, 2] > 0, :2], shift)
+        return (crop_photo(photo, limbs[limbs[:, 2] > 0, :2], shift),)
     landmarks = landmarks or _front_end().find_landmarks(photo, _rough_crop(keypoints, jitter))
+    if architecture == "dinov2-linear":
+        return (image_features(_dinov2(), photo, landmarks),)
     return SHAPE_INPUTS[architecture](photo, landmarks)
 
 
 @cache
 def _front_end() -> FrontEnd:
     return FrontEnd(Runtime(threads=1))
+
+
+@cache
+def _dinov2() -> Network:
+    return DINOV2.load(Runtime(threads=1))
 
 
 def _rough_crop(keypoints: Float[np.ndarray, "17 3"], jitter: np.random.Generator | None) -> Crop:

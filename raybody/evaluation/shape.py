@@ -140,13 +140,13 @@ def predict_recording(
         network_input(image, None if keypoints is None else keypoints[index], architecture)
         for index, image in recording.decode(sampling.frames(recording.frame_count))
     ]
-    return predict_betas(network, np.array([one for one in inputs if one is not None]))
+    usable = [one for one in inputs if one is not None]
+    return predict_betas(network, [*map(np.stack, zip(*usable, strict=True))] or [np.empty(0)])
 
 
-def predict_betas(network: Network, inputs: np.ndarray) -> Betas:
-    batches = (
-        network(inputs[start : start + _BATCH])[0] for start in range(0, len(inputs), _BATCH)
-    )
+def predict_betas(network: Network, inputs: list[np.ndarray]) -> Betas:
+    starts = range(0, len(inputs[0]), _BATCH)
+    batches = (network(*(one[start : start + _BATCH] for one in inputs))[0] for start in starts)
     return np.concatenate([np.empty((0, BETAS)), *batches])
 
 

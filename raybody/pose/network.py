@@ -53,5 +53,5 @@ class LiftingNetwork(nn.Module):
         return flat + offsets.unflatten(1, (17, 3)), columns.unflatten(1, (_JOINTS, 6)), size
 
     @staticmethod
-    def example_input() -> np.ndarray:
-        return np.zeros((2, FEATURES), np.float32)
+    def example_inputs() -> tuple[np.ndarray, ...]:
+        return (np.zeros((2, FEATURES), np.float32),)

@@ -55,6 +55,8 @@ def dress(
     _put_on_clothes(fitting, outfit, rng)
     fall_m = rng.uniform(0.1, 0.3) if rng.random() < 0.35 else 0
     fitting.hair(hair, 0.03 * rng.random() ** 2, fall_m)
+    if outfit != "tight" and rng.random() < 0.15:
+        fitting.bag(random_cloth(rng), is_backpack=rng.random() < 0.5)
     return _joined(body, betas, outfit, fitting.layers())
 
 
@@ -107,6 +109,8 @@ def _put_on_clothes(fitting: Fitting, outfit: Outfit, rng: np.random.Generator) 
         case "loose":
             fitting.trousers(lower, legs, baggy() if rng.random() < 0.7 else fitted())
             fitting.top(upper, max(sleeves, 0.3), baggy())
+            if rng.random() < 0.15:  # a jacket over it
+                fitting.top(random_cloth(rng), 1, Cut(rng.uniform(0.004, 0.014), 0.02, 0.003))
         case "skirt" | "dress":
             fitting.trousers(lower, 0.25, None)
             fitting.top(upper, sleeves, fitted() if rng.random() < 0.6 else None)

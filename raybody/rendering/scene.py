@@ -50,7 +50,7 @@ def render_person(
     height, width = background.shape[:2]
     vertices = person.posed(local_rotations)
     if not isinstance(shot, Shot):
-        camera = Camera.for_image(width, height, max(width, height) * 0.8 * 3 ** shot.random())
+        camera = Camera.for_image(width, height, max(width, height) * 0.7 * 3.4 ** shot.random())
         shot = Shot(camera, _framing(vertices[::10], camera, shot), Light.random(shot))
     camera, translation = shot.camera, shot.translation
     fragments = draw(background, person, vertices + translation, camera, shot.light)

@@ -10,7 +10,7 @@ from raybody.detection.blazepose import Landmarks
 from raybody.geometry.boxes import bounding_box
 from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
-from raybody.shape.silhouette import draw_silhouette
+from raybody.shape.silhouette import silhouette_inputs
 
 PHOTO_SIZE = 224
 _MARGIN = 1.65  # from the shoulders and ankles, to the head and feet with room to shift
@@ -28,7 +28,7 @@ def crop_photo(
     return photo.sample(image_from_crop, PHOTO_SIZE, cv2.BORDER_CONSTANT).transpose(2, 0, 1)
 
 
-SHAPE_INPUTS: dict[str, Callable[[Pyramid, Landmarks], np.ndarray]] = {
-    "silhouette-cnn": draw_silhouette,
-    "resnet50": lambda photo, landmarks: crop_photo(photo, landmarks.keypoints[LIMB_KEYPOINTS]),
+SHAPE_INPUTS: dict[str, Callable[[Pyramid, Landmarks], tuple[np.ndarray, ...]]] = {
+    "silhouette-cnn": silhouette_inputs,
+    "resnet50": lambda photo, landmarks: (crop_photo(photo, landmarks.keypoints[LIMB_KEYPOINTS]),),
 }

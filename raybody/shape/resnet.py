@@ -49,5 +49,5 @@ class PaperNetwork(nn.Module):
         self.cholesky.copy_(torch.from_numpy(np.linalg.cholesky(covariance)))
 
     @staticmethod
-    def example_input() -> np.ndarray:
-        return np.zeros((2, 3, PHOTO_SIZE, PHOTO_SIZE), np.uint8)
+    def example_inputs() -> tuple[np.ndarray, ...]:
+        return (np.zeros((2, 3, PHOTO_SIZE, PHOTO_SIZE), np.uint8),)

@@ -59,6 +59,10 @@ def _echoed(
         for _ in range(plan.reuse if number >= head_start else 0):
             # Leaning towards the newest keeps the first samples from being drawn far too often.
             ages = (min(added, held.capacity) * torch.rand(size) ** 1.5).long()
+            if plan.in_pairs:  # neighbours in the stream are one person in two outfits
+                ages[1::2] = (ages[: size // 2 * 2 : 2] ^ 1).clamp(
+                    max=min(added, held.capacity) - 1
+                )
             yield held.get((added - 1 - ages) % held.capacity)
 
 

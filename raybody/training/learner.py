@@ -6,7 +6,7 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor, nn
 
-from raybody.datasets.samples import Samples
+from raybody.datasets.samples import Samples, network_inputs
 from raybody.training.buffers import Batch
 from raybody.training.checkpoint import Checkpoint
 from raybody.training.task import Optimisation
@@ -49,9 +49,10 @@ class Learner:
         plan = self._plan
         share = len(range(self._rank, plan.batch_size, self._workers))
         batch = self._on_device({name: values[:share] for name, values in batch.items()})
-        inputs = plan.augment(batch["inputs"]) if plan.augment else batch["inputs"]
+        if plan.augment:
+            batch["inputs"] = plan.augment(batch["inputs"])
         with torch.autocast(self._device.type, self._half, enabled=self._half is not None):
-            predicted = self._parallel(inputs)
+            predicted = self._parallel(*network_inputs(batch))
         loss = self._loss(predicted, batch)["loss"]
         self._optimiser.zero_grad()
         # DDP averages over workers, whose shares can differ by one.
@@ -77,13 +78,14 @@ class Learner:
             for buffer in self.network.buffers():  # each worker has its own BatchNorm statistics
                 distributed.broadcast(buffer, 0)
         self.network.eval()
+        self._loss.eval()
         count, sums = len(samples["inputs"]), defaultdict[str, float](float)
         for start in range(
             self._rank * _VALIDATION_BATCH, count, self._workers * _VALIDATION_BATCH
         ):
             rows = slice(start, start + _VALIDATION_BATCH)
             batch = self._on_device({name: torch.tensor(v[rows]) for name, v in samples.items()})
-            for name, mean in self._loss(self.network(batch["inputs"]), batch).items():
+            for name, mean in self._loss(self.network(*network_inputs(batch)), batch).items():
                 sums[name] += mean.item() * len(batch["inputs"])
         self._set_training()
         parts = [sums] * self._workers
@@ -112,6 +114,7 @@ class Learner:
             self._scaler.load_state_dict(checkpoint.scaler)
 
     def _set_training(self) -> None:
+        self._loss.train()
         for module in self.network.modules():
             is_batch_norm = isinstance(module, nn.modules.batchnorm._BatchNorm)
             module.training = not (is_batch_norm and self._plan.freeze_batch_norm)

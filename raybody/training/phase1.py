@@ -7,17 +7,24 @@ import torch
 
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import OnFault
+from raybody.datasets.mask_samples import MaskSamples
+from raybody.datasets.samples import SampleStream
 from raybody.datasets.shape_samples import ShapeSamples
 from raybody.detection.pretrained import download_all
 from raybody.downloads import resnet50_checkpoint
 from raybody.errors import RaybodyError
+from raybody.shape.image_features import DINOV2
 from raybody.shape.loss import ShapeLoss
 from raybody.shape.resnet import PaperNetwork
 from raybody.storage import Folder, open_folder
 from raybody.training.recipes import Overrides, RecipeName, recipe_for
 from raybody.training.shape_data import ShapeData, score_network
 from raybody.training.task import Job, Task
-from raybody.weights import Phase1Data, Weights, new_network
+from raybody.weights import Phase1Data, Role, Weights, new_network
+
+# These join the shape network of --weights, and do not replace it.
+_ADDED_ROLES: dict[str, Role] = {"mask-mlp": "masks", "dinov2-linear": "image"}
+_MASKS = "rendered masks, mostly of people who pose to be measured"
 
 
 @dataclass(frozen=True)
@@ -46,24 +53,40 @@ class Phase1:
         )
         recipe = recipe_for(self.recipe, architecture, phase=1)
         base, bodies = Weights.open(self.weights), BodyFamily.open(self.body)
+        role = _ADDED_ROLES.get(architecture, "shape")
+        if role != "shape":
+            bodies = bodies.for_body(base.body)
+            if self.recipe == "paper" or (role == "masks" and self.data):
+                option = "--recipe" if self.recipe == "paper" else "--data"
+                raise RaybodyError(f"--arch {architecture} takes no {option}. Leave it out.")
         data = ShapeData.open(choice, bodies, self.backgrounds, recipe.sampling)
         plan = recipe.planned(data.frames_per_pass, self.overrides)
         download_all()  # fails here, and not in every worker
         if architecture == "resnet50":
             resnet50_checkpoint()
+        if role == "image":
+            DINOV2.onnx_path()
+        description = _MASKS if role == "masks" else data.description
 
         def prepare(_: Folder, on_fault: OnFault) -> Task:
             torch.manual_seed(self.seed)
             network = new_network(architecture)
             if isinstance(network, PaperNetwork):
                 network.load_imagenet()
-            validation = data.validation(architecture, on_fault)
+            stream: SampleStream = ShapeSamples(data.source, architecture, self.seed)
+            if role == "masks":
+                stream, held_out = MaskSamples(bodies.target, self.seed), f"unseen {_MASKS}"
+                validation = next(MaskSamples(bodies.target, 0, "test", 512)(0, on_fault))
+            else:
+                validation, held_out = (
+                    data.validation(architecture, on_fault),
+                    data.held_out_description,
+                )
 
             def finish(trained: torch.nn.Module) -> dict[str, Any]:
                 scores = score_network(trained, bodies.target, validation, fit_spread=True)
-                return {f"{len(validation['inputs'])} {data.held_out_description}": scores}
+                return {f"{len(validation['inputs'])} {held_out}": scores}
 
-            stream = ShapeSamples(data.source, architecture, self.seed)
             loss = ShapeLoss(bodies.target, recipe.squared_betas_only)
             return Task(network, loss, plan, stream, validation, finish)
 
@@ -72,6 +95,6 @@ class Phase1:
             **data.folders, "data": data.description, "seed": self.seed, **vars(self.overrides),
         }  # fmt: skip
         return Job(
-            "shape", architecture, bodies.target, base, data.description,
+            role, architecture, bodies.target, base, description,
             settings, data.folders, prepare, choice,
         )  # fmt: skip

@@ -55,9 +55,14 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
         return Recipe(
             plan, Sampling(every=3), epochs, squared_betas_only=True, trains_on_reference=False
         )
-    plan = Optimisation(1000, 64, 2e-3, 0.05, reuse=8, buffer_size=60_000, augment=flip_and_shift)
+    plan = Optimisation(
+        1000, 64, 2e-3, 0.05, reuse=8, buffer_size=60_000, augment=flip_and_shift, in_pairs=True
+    )
     if architecture == "resnet50":
         plan = replace(plan, learning_rate=3e-4, reuse=2, buffer_size=8192)
+    if architecture in ("mask-mlp", "dinov2-linear"):
+        plan = replace(plan, batch_size=256, augment=None, in_pairs=False, mixed_precision=False)
+        plan = replace(plan, reuse=30, weight_decay=0.1)
     if phase == 1:
         return Recipe(plan, Sampling(at_most=100), epochs=None)
     gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)

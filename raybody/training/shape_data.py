@@ -12,7 +12,7 @@ from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, spread_over
 from raybody.datasets.layouts import describe, open_data
 from raybody.datasets.renders import RenderConfig
-from raybody.datasets.samples import Samples, joined
+from raybody.datasets.samples import Samples, joined, network_inputs
 from raybody.datasets.shape_samples import encode_frames
 from raybody.datasets.sources import Clips, Mixture, Renders, Source
 from raybody.errors import RaybodyError
@@ -24,7 +24,7 @@ from raybody.shape.resnet import PaperNetwork
 from raybody.storage import Folder
 from raybody.weights import Phase1Data
 
-_RENDER_SIZE, _VIEWS_PER_PERSON = 320, 3
+_RENDER_SIZE = 320
 _RENDERS_PER_EPOCH = 350_000  # as many images as the paper reports
 _VALIDATION_RENDERS, _VALIDATION_CLIPS, _FRAMES_PER_VALIDATION_CLIP = 192, 500, 4
 
@@ -44,8 +44,16 @@ class ShapeData:
     ) -> "ShapeData":
         photos = Backgrounds.open(backgrounds)
         outfits = tuple(outfit for outfit in OUTFITS if outfit in (choice.outfits or OUTFITS))
-        config = RenderConfig("train", _RENDER_SIZE, photos, _VIEWS_PER_PERSON, outfits)
-        unseen = replace(config, split="test", views_per_person=1)
+        config = RenderConfig(
+            "train",
+            _RENDER_SIZE,
+            photos,
+            views_per_person=4,
+            outfits_per_person=2,
+            bystander_share=0.12,
+            outfits=outfits,
+        )
+        unseen = replace(config, split="test", views_per_person=1, outfits_per_person=1)
         rendered = cls(
             Renders(bodies.target, config),
             _RENDERS_PER_EPOCH,
@@ -120,7 +128,10 @@ def encode_clips(clips: Clips, architecture: str, on_fault: OnFault) -> list[Sam
 def score_network(
     network: torch.nn.Module, body: BodyModel, samples: Samples, fit_spread: bool = False
 ) -> dict[str, Any]:
-    predicted, true = predict_betas(torch_network(network), samples["inputs"]), samples["betas"]
+    predicted, true = (
+        predict_betas(torch_network(network), network_inputs(samples)),
+        samples["betas"],
+    )
     if fit_spread and isinstance(network, PaperNetwork):
         network.fit_spread(predicted - true, people=len(np.unique(true, axis=0)))
     return score_betas(body, predicted, true)

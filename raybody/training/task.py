@@ -22,6 +22,7 @@ class Optimisation:
     reuse: int  # how often each sample is trained on, on average
     buffer_size: int  # samples that each worker holds to shuffle
     augment: Callable[[torch.Tensor], torch.Tensor] | None = None
+    in_pairs: bool = False
     freeze_batch_norm: bool = False
     mixed_precision: bool = True
 

@@ -7,7 +7,6 @@ from smplx.utils import Struct
 from raybody import assets
 from raybody.body.kinematics import local_from_global, pose_skeleton
 from raybody.body.measurements import MEASUREMENT_NAMES, Girth, measure
-from raybody.body.population import sample_betas
 from raybody.geometry.rotations import matrix_from_axis_angle
 
 

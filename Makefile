@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: setup demo test lint
 
 setup: .venv/installed
-	$(BIN)/raybody download --resnet50
+	$(BIN)/raybody download --all
 
 demo: setup
 	rm -rf demo

@@ -87,3 +87,15 @@ class Row(_Record):
     @classmethod
     def _escape_stray_bytes(cls, text: str | None) -> str | None:
         return text and as_utf8(text)
+
+
+class SubjectRow(_Record):
+    """One person's shape, from all the photos of them."""
+
+    subject: str
+    status: Literal["ok", "no_person", "error"]
+    error: str | None = None  # of the first photo that could not be read
+    images: int  # in which someone was found
+    height_cm: float | None = None  # as given
+    model_id: str
+    shape: Shape | None = None

@@ -1,33 +1,37 @@
 """The pipeline from an image to its people. Every interface calls this one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import cv2
 import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.front_end import Detection, FrontEnd
-from raybody.errors import ImageError, RaybodyError
+from raybody.errors import ClipError, ImageError, RaybodyError
 from raybody.geometry.boxes import Box
 from raybody.geometry.camera import Camera
 from raybody.geometry.crops import Pyramid
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import HIP_KEYPOINTS
-from raybody.images import ImageInput, Pixels, load_photo
-from raybody.person import Person, Row
+from raybody.images import ImageInput, Photo, Pixels, load_photo
+from raybody.person import Person, Row, Shape, SubjectRow
 from raybody.pose.estimator import PosedPeople, PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.runtime import Runtime
 from raybody.shape.estimate import ShapeEstimate
+from raybody.shape.estimator import Quality, ShapeEstimator
+from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.height import check_height
-from raybody.shape.inputs import SHAPE_INPUTS
+from raybody.storage import as_utf8
+from raybody.videos import is_video, read_frames
 from raybody.weights import Weights
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
 _PIPELINE_VERSION = 1
+_VIDEO_FRAMES = 24
 
 
 class Reconstructor:
@@ -38,6 +42,7 @@ class Reconstructor:
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads each network may use. By default, all.
     pose_method: "learned", or "multiview" for the pose paper's method.
+    quality: "default", or "best" to add slower image features to the shape.
     self_occlusion: False takes every keypoint from the picture, as an ablation.
     """
 
@@ -49,16 +54,17 @@ class Reconstructor:
         device: str = "cpu",
         threads: int | None = None,
         pose_method: PoseMethod = "learned",
+        quality: Quality = "default",
         self_occlusion: bool = True,
     ) -> None:
         _check_choice("people", people, ("all", "one"))
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
+        _check_choice("quality", quality, get_args(Quality))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
         self.body = weights.body
         self.model_id = model_id(weights)
-        self._shape_input = SHAPE_INPUTS[weights.architecture("shape")]
-        self._shape_network = weights.load("shape", runtime)
+        self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses, self._pose_method = (
             PoseEstimator(weights, runtime, self_occlusion),
             pose_method,
@@ -76,13 +82,10 @@ class Reconstructor:
         photo = load_photo(image)
         height, width = photo.pixels.shape[:2]
         camera = Camera.for_image(width, height, photo.focal_px)
-        # The pretrained networks are not symmetric. A photo and its mirror image are both shown
-        # to them the same way round, so that they give the same body.
-        is_flipped = _is_brighter_on_the_left(photo.pixels)
-        pixels = cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels
-        if not (detections := self._detect(pixels)):
+        pyramid, detections, is_flipped = self._look_at(photo)
+        if not detections:
             return []
-        shapes = self._estimate_shapes(pixels, detections)
+        shapes = self._shapes.from_photo(pyramid, [found.landmarks for found in detections])
         if height_cm is not None:
             shapes[0] = shapes[0].given_height(height_cm)
         posed = self._poses.estimate(
@@ -129,6 +132,48 @@ class Reconstructor:
     def error_row(self, path: str, error: RaybodyError) -> Row:
         return Row(path=path, status="error", error=str(error), model_id=self.model_id)
 
+    def fuse(self, images: Iterable[ImageInput], height_cm: float | None = None) -> Shape:
+        """One shape from photos of one person, or paths of videos. Each one's largest is used."""
+        row = self.fuse_row("", _as_views(images), height_cm)
+        if row.error or row.shape is None:
+            raise ImageError(row.error or "Nobody was found in any of the images.")
+        return row.shape
+
+    def fuse_row(
+        self, subject: str, images: Iterable[ImageInput], height_cm: float | None
+    ) -> SubjectRow:
+        """The same as `fuse`, as a row. It goes on past a bad image, and notes the first."""
+        if height_cm is not None:
+            check_height(height_cm)
+        estimates, errors = [], []
+        for number, image in enumerate(images):
+            try:
+                estimates += self._largest_in(image)
+            except (ImageError, ClipError) as error:
+                name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
+                errors.append(as_utf8(f"{name}: {error}"))
+            if len(estimates) > MAX_VIEWS:
+                raise RaybodyError(f"There are more than {MAX_VIEWS} views. Keep the best.")
+        return SubjectRow(
+            subject=subject,
+            status="ok" if estimates else "error" if errors else "no_person",
+            error=errors[0] if errors else None,
+            images=len(estimates),
+            height_cm=height_cm,
+            model_id=self.model_id,
+            shape=_fused(estimates, height_cm) if estimates else None,
+        )
+
+    def fuse_silhouettes(
+        self, masks: Iterable[np.ndarray] | np.ndarray, height_cm: float | None = None
+    ) -> Shape:
+        """One shape from 2D masks of one whole, standing person, who is True in each."""
+        is_one = isinstance(masks, np.ndarray) and masks.ndim == 2
+        views: Sequence[Any] = [masks] if is_one else list(masks)
+        if not 0 < len(views) <= MAX_VIEWS:
+            raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
+        return _fused(self._shapes.from_masks(views), height_cm)
+
     def lift(
         self,
         keypoints: Float[np.ndarray, "people 17 3"],
@@ -144,15 +189,21 @@ class Reconstructor:
         points = self._poses.lift(seen, method).keypoints
         return points - points[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)
 
-    def _estimate_shapes(self, pixels: Pixels, detections: list[Detection]) -> list[ShapeEstimate]:
-        photo = Pyramid(pixels)
-        inputs = zip(
-            *(self._shape_input(photo, found.landmarks) for found in detections), strict=True
-        )
-        means, factors, *_ = (
-            out.astype(np.float64) for out in self._shape_network(*map(np.stack, inputs))
-        )
-        return [ShapeEstimate(self.body, m, f @ f.T) for m, f in zip(means, factors, strict=True)]
+    def _look_at(self, photo: Photo) -> tuple[Pyramid, list[Detection], bool]:
+        """The pretrained networks are not symmetric. A photo and its mirror image are both shown
+        to them the same way round, so that they give the same body."""
+        is_flipped = _is_brighter_on_the_left(photo.pixels)
+        pixels = cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels
+        return Pyramid(pixels), self._detect(pixels), is_flipped
+
+    def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
+        """One estimate for a photo with someone in it, and several for a video."""
+        estimates = []
+        for photo in read_frames(image, _VIDEO_FRAMES) if is_video(image) else [load_photo(image)]:
+            pyramid, detections, _ = self._look_at(load_photo(photo))
+            if detections:
+                estimates += self._shapes.from_photo(pyramid, [detections[0].landmarks])
+        return estimates
 
     def _people(
         self,
@@ -180,6 +231,16 @@ class Reconstructor:
             )
             for index, shape in enumerate(shapes)
         ]
+
+
+def _as_views(images: Any) -> Iterable[ImageInput]:
+    is_array = isinstance(images, np.ndarray) and images.ndim < 4
+    return [images] if is_array or isinstance(images, str | bytes | os.PathLike) else images
+
+
+def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> Shape:
+    fused = fuse_estimates(estimates)
+    return (fused if height_cm is None else fused.given_height(check_height(height_cm))).to_shape()
 
 
 def _is_brighter_on_the_left(pixels: Pixels) -> bool:

@@ -1,9 +1,11 @@
 """Video files to upright RGB frames, and back."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -21,6 +23,21 @@ _OPTIONS = {"format_whitelist": "mov,avi,matroska"}
 
 def has_video_extension(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS)
+
+
+def is_video(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike) and has_video_extension(os.fspath(source))
+
+
+def read_frames(path: str | os.PathLike[str], at_most: int) -> Iterator[Pixels]:
+    """Evenly spread over a local video."""
+    try:
+        check_size(Path(path).stat().st_size)
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise ClipError(f"Cannot read the file: {error.strerror}.") from error
+    count = count_frames(data)
+    return (pixels for _, pixels in decode_frames(data, range(0, count, count // at_most + 1)))
 
 
 def check_size(size_bytes: int) -> None:

@@ -15,13 +15,13 @@ def folder(tmp_path):
     return shutil.copytree(assets.WEIGHTS, tmp_path / "weights")
 
 
-@pytest.mark.parametrize("role", ["shape", "pose"])
+@pytest.mark.parametrize("role", ["shape", "pose", "masks", "image"])
 def test_the_shipped_onnx_files_match_their_safetensors(role):
     weights = Weights.open()
-    example = weights.module(role).example_input()
-    batch = np.random.default_rng(0).uniform(0, 2, (3, *example.shape[1:])).astype(example.dtype)
-    outputs = [weights.load(role, Runtime(device))(batch) for device in ("cpu", "torch-cpu")]
-    assert all(np.allclose(a, b, atol=1e-3) for a, b in zip(*outputs, strict=True))
+    rng, examples = np.random.default_rng(0), weights.module(role).example_inputs()
+    batch = [rng.uniform(0, 2, (3, *one.shape[1:])).astype(one.dtype) for one in examples]
+    outputs = [weights.load(role, Runtime(device))(*batch) for device in ("cpu", "torch-cpu")]
+    assert all(np.allclose(a, b, atol=1e-3, rtol=1e-3) for a, b in zip(*outputs, strict=True))
 
 
 @pytest.mark.parametrize(

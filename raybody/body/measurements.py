@@ -47,10 +47,13 @@ class Girth:
         start, end = start[crossing], end[crossing]
         return cls(edges[crossing], (start / (start - end))[:, None], axis)
 
+    def points(self, vertices: Float[np.ndarray, "vertices 3"]) -> Float[np.ndarray, "points 3"]:
+        start, end = vertices[self.edges.T]
+        return start + self.fractions * (end - start)
+
     def length(self, vertices: Float[np.ndarray, "vertices 3"]) -> float:
         """A taut tape is the convex hull, whose perimeter is 2 pi times its mean support."""
-        start, end = vertices[self.edges.T]
-        loop = np.delete(start + self.fractions * (end - start), self.axis, axis=1)
+        loop = np.delete(self.points(vertices), self.axis, axis=1)
         return 2 * np.pi * (loop @ _DIRECTIONS).max(axis=0).mean()
 
 
@@ -70,12 +73,12 @@ class Tape:
         left, right = (skin_weights[:, joints_named(side)].sum(axis=1) for side in SIDES)
         is_left = left > right
         midline = faces[is_left[faces].any(axis=1) & ~is_left[faces].all(axis=1)].ravel()
-        self._crotch = midline[y[midline].argmin()]
+        self.crotch = midline[y[midline].argmin()]
         self._faces = faces
         mid_upper_arm = joints[[JOINT["left_shoulder"], JOINT["left_elbow"]], 0].mean()
-        self._girths = [
+        self.girths = [
             *(Girth.cut(template, faces, ~arms, 1, y.min() + s * np.ptp(y)) for s in _TORSO_LEVELS),
-            Girth.cut(template, faces, is_left, 1, y[self._crotch] - _THIGH_BELOW_CROTCH_M),
+            Girth.cut(template, faces, is_left, 1, y[self.crotch] - _THIGH_BELOW_CROTCH_M),
             Girth.cut(template, faces, arms, 0, mid_upper_arm),
         ]
 
@@ -87,8 +90,8 @@ class Tape:
         arm = joints[[JOINT["left_shoulder"], JOINT["left_elbow"], JOINT["left_wrist"]]]
         metres = [
             np.ptp(y),
-            *(girth.length(vertices) for girth in self._girths),
-            y[self._crotch] - y.min(),
+            *(girth.length(vertices) for girth in self.girths),
+            y[self.crotch] - y.min(),
             np.linalg.norm(np.diff(arm, axis=0), axis=1).sum(),
             np.linalg.norm(arm[0] - joints[JOINT["right_shoulder"]]),
         ]
@@ -100,7 +103,7 @@ class Tape:
 def measure(
     body: BodyModel, betas: Float[np.ndarray, " betas"]
 ) -> Float[np.ndarray, " measurements"]:
-    return _tape(body).measure(body.vertices.at(betas), body.joints.at(betas))
+    return tape_for(body).measure(body.vertices.at(betas), body.joints.at(betas))
 
 
 @cache
@@ -111,5 +114,5 @@ def measurement_slopes(body: BodyModel) -> Float[np.ndarray, "measurements betas
 
 
 @cache
-def _tape(body: BodyModel) -> Tape:
+def tape_for(body: BodyModel) -> Tape:
     return Tape(body.vertices.template, body.joints.template, body.faces, body.skin_weights)

@@ -33,6 +33,11 @@ def shape(
         Option(min=1, help="How many people to render, or clips to use.", show_default="300; all"),
     ] = None,
     frames: Annotated[int, Option(min=1, help="At most this many from each clip.")] = 20,
+    views: Annotated[int, Option(min=1, max=32, help="Renders of each person, to fuse.")] = 1,
+    known_height: Annotated[bool, Option("--known-height", help="For renders.")] = False,
+    outfits: options.Outfits = None,
+    quality: options.Quality = "default",
+    people: options.People = "all",
     weights: options.Weights = None,
     body: options.Body = None,
     backgrounds: options.Backgrounds = None,
@@ -66,6 +71,8 @@ def shape(
 
     if cross_validate and data is None:
         raise RaybodyError("--cross-validate needs --data, with subjects in several outfits.")
+    if data and (views > 1 or known_height or outfits or quality != "default"):
+        raise RaybodyError("--views, --known-height, --outfits and --quality are for renders only.")
     folder = None if out is None else open_folder(out)
     is_resumed = (
         cross_validate
@@ -78,10 +85,11 @@ def shape(
     model, faults, sampling = Weights.open(weights), dict[str, str](), Sampling(at_most=frames)
     bodies = BodyFamily.open(body).for_body(model.body)
     if data is None:
-        config = RenderConfig("test", backgrounds=Backgrounds.open(backgrounds))
+        photos, worn = Backgrounds.open(backgrounds), options.parse_outfits(outfits)
+        config = RenderConfig("test", backgrounds=photos, views_per_person=views, outfits=worn)
         with progress_bar("people") as update:
-            pipeline = Reconstructor(weights=model, device=device)
-            errors = render_errors(pipeline, config, seed, count or 300, update)
+            pipeline = Reconstructor(people, weights=model, device=device, quality=quality)
+            errors = render_errors(pipeline, config, seed, count or 300, known_height, update)
         _report_shape(errors, "unseen rendered people", faults, folder)
         return
     found = open_data(data)
@@ -120,7 +128,7 @@ def _report_shape(
     subjects = errors["subject"].nunique()
     title = f"{sum(errors['model'] == BASELINE)} frames of {subjects} subjects: {data}"
     scores = {title: summarise(errors).to_dict("index")}
-    for key in ("outfit", "subject"):
+    for key in ("clothes",) if "clothes" in errors else ("outfit", "subject"):
         if 1 < errors[key].nunique() <= _MAX_SUBJECTS_PRINTED:
             rows = summarise(errors, [key]).to_dict("index")
             scores[f"By {key}"] = {", ".join(names): row for names, row in rows.items()}
@@ -131,6 +139,18 @@ def _report_shape(
     if out is not None:
         write_shape_report(errors, title, out)
         results.print(printable(f"Report: {out.locate(REPORT)}"))
+
+
+@app.command(epilog="Example: raybody evaluate silhouettes bodym")
+def silhouettes(
+    data: Annotated[str, Argument(help="ID_front.png, ID_side.png and a CSV of measurements.")],
+    weights: options.Weights = None,
+) -> None:
+    """Girth errors and intervals from front and side masks, beside those of the height alone."""
+    from raybody.evaluation.silhouettes import score_silhouettes
+    from raybody.reconstruct import Reconstructor
+
+    print_scores(score_silhouettes(Reconstructor(weights=weights), data))
 
 
 @app.command(epilog="Example: raybody evaluate pose --data humaneva --ablations")

@@ -14,6 +14,10 @@ def label(
     out: Annotated[str, Argument(help="A folder or s3:// prefix for the Parquet table.")],
     people: options.People = "all",
     pose_method: options.PoseMethod = "learned",
+    quality: options.Quality = "default",
+    subjects: Annotated[
+        str | None, Option(help="A CSV of path, subject and height, for a fused row per subject.")
+    ] = None,
     weights: options.Weights = None,
     workers: Annotated[
         int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
@@ -25,10 +29,23 @@ def label(
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
     from raybody.labelling.job import LabelConfig, label_folder
     from raybody.labelling.shards import PREVIEWS
+    from raybody.labelling.table import SUBJECTS
 
     with progress_bar("images") as update:
         summary = label_folder(
-            LabelConfig(src, out, people, pose_method, weights, workers, previews, device, verbose),
+            LabelConfig(
+                src,
+                out,
+                people,
+                pose_method,
+                quality,
+                subjects,
+                weights,
+                workers,
+                previews,
+                device,
+                verbose,
+            ),
             update,
         )
     counts = summary.counts
@@ -43,6 +60,7 @@ def label(
         "error": counts["error"],
         "other files, skipped": summary.other_files or None,
         "table": summary.out,
+        "subjects": f"{summary.subjects} in {summary.out / SUBJECTS}" if summary.subjects else None,
         "previews": None if (summary.out / PREVIEWS).is_empty() else summary.out / PREVIEWS,
     }
     print_fields(lines)

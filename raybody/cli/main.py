@@ -1,10 +1,11 @@
 """The `raybody` command. Each subcommand imports what it needs when it runs."""
 
+import io
 import sys
 
 import typer
 
-from raybody.cli import evaluate, inspect, label, lift, predict, render, train
+from raybody.cli import evaluate, export, inspect, label, lift, predict, render, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -16,6 +17,7 @@ app = typer.Typer(
 )
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
 app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
+app.command(epilog="Example: raybody export labels meshes --format glb,csv")(export.export)
 app.command(epilog="Example: raybody lift openpose/ --out poses.json")(lift.lift)
 app.command(epilog="Example: raybody render people --count 100")(render.render)
 app.command(epilog="Example: raybody inspect s3://data/SURREAL --body smpl")(inspect.inspect)
@@ -27,6 +29,8 @@ app.add_typer(evaluate.app, name="evaluate")
 def main(*command: str) -> None:
     """`command` goes before the process's own arguments."""
     sys.argv[1:1] = command
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name must not fail in an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="raybody")
     except RaybodyError as error:

@@ -19,6 +19,9 @@ People = Annotated[
 PoseMethodName = Literal["learned", "multiview"]
 POSE_METHOD_HELP = "`multiview` is the pose paper's method."
 PoseMethod = Annotated[PoseMethodName, Option(help=POSE_METHOD_HELP)]
+Quality = Annotated[
+    Literal["default", "best"], Option(help="`best` adds slower image features to the shape.")
+]
 Mocap = Annotated[
     str | None,
     Option(help="ASF/AMC, BVH or AMASS: a file or a folder.", show_default="the shipped poses"),

@@ -1,6 +1,8 @@
 """`raybody predict` and `raybody download`."""
 
+import itertools
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,21 +15,27 @@ from raybody.errors import RaybodyError
 
 if TYPE_CHECKING:
     from raybody.body.model import BodyModel
-    from raybody.person import Row
+    from raybody.person import Row, Shape, SubjectRow
     from raybody.storage import Folder
 
 _PEOPLE_PER_TABLE = 3
 
 
 def predict(
-    images: Annotated[list[str], Argument(help="Image files.")],
+    images: Annotated[list[str], Argument(help="Image files. With --same-person, videos too.")],
     as_json: Annotated[
         bool, Option("--json", help="Print a JSON list, with a row per image.")
     ] = False,
     height: Annotated[
         str | None, Option(help="The largest person's height: 172cm, 1.72m or 5'8\".")
     ] = None,
-    out: Annotated[str | None, Option(help="A folder for each image's JSON and preview.")] = None,
+    out: Annotated[
+        str | None, Option(help="A folder for each image's JSON, preview and GLB.")
+    ] = None,
+    same_person: Annotated[
+        bool, Option("--same-person", help="One shape from all the photos, or from a video.")
+    ] = False,
+    quality: options.Quality = "default",
     people: options.People = "all",
     pose_method: options.PoseMethod = "learned",
     weights: options.Weights = None,
@@ -37,12 +45,20 @@ def predict(
     from raybody.reconstruct import Reconstructor
     from raybody.shape.height import parse_height
     from raybody.storage import open_folder
+    from raybody.videos import is_video
 
     height_cm = None if height is None else parse_height(height)
     for folder_given in filter(lambda path: Path(path).is_dir(), images):
         raise RaybodyError(f"{folder_given} is a folder. Use `raybody label SRC OUT` for folders.")
+    if not same_person and (video := next(filter(is_video, images), None)):
+        raise RaybodyError(f"{video} is a video. Add --same-person to get one shape from it.")
     folder = None if out is None else open_folder(out)
-    model = Reconstructor(people, weights=weights, device=device, pose_method=pose_method)
+    model = Reconstructor(
+        people, weights=weights, device=device, pose_method=pose_method, quality=quality
+    )
+    if same_person:
+        _report_fused(model.fuse_row("", images, height_cm), model.body, as_json, folder)
+        return
     rows = []
     for path in images:
         rows.append(row := model.predict_row(path, path, height_cm))
@@ -59,16 +75,18 @@ def predict(
 
 
 def download(
-    resnet50: Annotated[
-        bool, Option("--resnet50", help="Also ImageNet's ResNet-50, to train the paper's network.")
+    everything: Annotated[
+        bool, Option("--all", help="Also DINOv2 for --quality best, and ResNet-50 to train it.")
     ] = False,
 ) -> None:
     """Fetch and convert DETR and BlazePose ahead of time. RAYBODY_CACHE names their folder."""
     from raybody.detection.pretrained import download_all
     from raybody.downloads import cache_folder, resnet50_checkpoint
+    from raybody.shape.image_features import DINOV2
 
     download_all()
-    if resnet50:
+    if everything:
+        DINOV2.onnx_path()
         resnet50_checkpoint()
     results.print(f"The models are ready in {cache_folder()}")
 
@@ -81,21 +99,52 @@ def _print_row(row: "Row") -> None:
         headers = (f"person {start + n + 1} (90% range)" for n in range(len(people)))
         table = Table("", *headers, box=None, padding=(0, 0, 0, 1))
         table.add_row("box", *(" ".join(f"{x:.0f}" for x in person.box) for person in people))
-        for name in people[0].shape.measurements:
-            sizes = (person.shape.measurements[name] for person in people)
-            table.add_row(name, *(f"{m.value:.0f} ({m.low:.0f}-{m.high:.0f})" for m in sizes))
-        results.print(table)
+        _print_sizes(table, [person.shape for person in people])
+
+
+def _print_sizes(table: Table, shapes: "list[Shape]") -> None:
+    for name in shapes[0].measurements:
+        sizes = (shape.measurements[name] for shape in shapes)
+        table.add_row(name, *(f"{m.value:.0f} ({m.low:.0f}-{m.high:.0f})" for m in sizes))
+    results.print(table)
+
+
+def _report_fused(
+    row: "SubjectRow", body: "BodyModel", as_json: bool, out: "Folder | None"
+) -> None:
+    from raybody.export.meshes import PlacedBody
+
+    if row.error or row.shape is None:
+        raise RaybodyError(row.error or "Nobody was found in any of the images.")
+    if as_json:
+        print(row.model_dump_json())
+    else:
+        results.print(f"One person, from {row.images} views")
+        _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [row.shape])
+    if out is not None:
+        stem = _unused_stem("person", out)
+        out.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
+        out.write(f"{stem}.0.glb", PlacedBody.t_posed(body, row.shape).to_bytes("glb"))
+
+
+def _unused_stem(wanted: str, folder: "Folder") -> str:
+    """Never over another file: two photos may share a name, and the folder may be their own."""
+    taken = () if folder.is_empty() else folder.names()
+    stems = itertools.chain([wanted], (f"{wanted}-{copy}" for copy in itertools.count(2)))
+    ours = r"\.(json|preview\.jpg|\d+\.glb)"
+    return next(
+        s for s in stems if not any(re.fullmatch(re.escape(s) + ours, name) for name in taken)
+    )
 
 
 def _save(path: str, row: "Row", body: "BodyModel", folder: "Folder") -> None:
-    """Never over another file: two photos may share a name, and the folder may be their own."""
+    from raybody.export.meshes import PlacedBody
     from raybody.export.previews import draw_preview
     from raybody.images import encode_image, load_image
 
-    stem, copies = Path(path).stem, 1
-    while folder.exists(f"{stem}.json") or folder.exists(f"{stem}.preview.jpg"):
-        copies += 1
-        stem = f"{Path(path).stem}-{copies}"
+    stem = _unused_stem(Path(path).stem, folder)
+    for number, person in enumerate(row.people):
+        folder.write(f"{stem}.{number}.glb", PlacedBody.posed(body, person).to_bytes("glb"))
     folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
     if row.people:
         preview = draw_preview(load_image(path), row.people, body)

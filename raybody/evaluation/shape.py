@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from raybody.body.family import BodyFamily, TrueShape
-from raybody.body.measurements import MEASUREMENT_NAMES, measure
+from raybody.body.measurements import MEASUREMENT_NAMES, MeasurementName, measure
 from raybody.body.model import BETAS, BodyModel
 from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults
 from raybody.datasets.renders import RenderConfig, render_people, seeded
@@ -17,6 +17,7 @@ from raybody.datasets.shape_samples import network_input
 from raybody.errors import RaybodyError
 from raybody.metrics import mean_distance, scale_corrected_distance
 from raybody.reconstruct import Reconstructor
+from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Network, Runtime
 from raybody.weights import Weights
 
@@ -24,7 +25,8 @@ Betas = Float[np.ndarray, "frames betas"]
 OnProgress = Callable[[int, int], None]
 
 BASELINE = "mean shape"
-GIRTHS = ("chest_cm", "waist_cm", "hip_cm")
+GIRTHS: tuple[MeasurementName, ...] = ("chest_cm", "waist_cm", "hip_cm")
+_INTERVALS = ("in_interval", "interval_cm")  # of those girths
 _BATCH = 32
 
 
@@ -59,8 +61,16 @@ def summarise(frames: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
         errors = {name: rows[name].mean() for name in ("mpve_mm", "scale_corrected_mm")}
         errors |= {name: (rows[name] - rows[f"true_{name}"]).abs().mean() for name in GIRTHS}
         rounded = {name: round(float(value), 1) for name, value in errors.items()}
-        is_one_person = rows["subject"].nunique() < 2
-        return rounded | {"slope": None if is_one_person else slope(rows, "bmi")}
+        is_varied = rows["subject"].nunique() > 1 and rows["true_bmi"].nunique() > 1
+        is_constant = not is_varied or rows["bmi"].nunique() < 2
+        shares = {
+            "slope": slope(rows, "bmi") if is_varied else None,
+            "bmi_r": None if is_constant else round(float(rows["bmi"].corr(rows["true_bmi"])), 2),
+        }
+        intervals = {
+            name: round(float(rows[name].mean()), 2) for name in _INTERVALS if name in rows
+        }
+        return rounded | shares | intervals
 
     keys = [*by, "model"]
     groups = sorted(frames.groupby(keys), key=lambda g: (g[0][:-1], g[0][-1] == BASELINE, g[0][-1]))
@@ -79,7 +89,8 @@ def score_betas(body: BodyModel, predicted: Betas, true: Betas) -> dict[str, Any
     for person, betas in enumerate(people[0]):
         frames = predicted[people[1] == person]
         rows += frame_errors(body, frames, TrueShape(body, betas), "model", subject=str(person))
-    return summarise(pd.DataFrame(rows)).to_dict("index")
+    scores = summarise(pd.DataFrame(rows))
+    return scores.astype(object).where(scores.notna(), None).to_dict("index")
 
 
 def render_errors(
@@ -87,16 +98,32 @@ def render_errors(
     config: RenderConfig,
     seed: int,
     count: int,
+    known_height: bool = False,
     on_progress: OnProgress = lambda *_: None,
 ) -> pd.DataFrame:
-    """The whole pipeline, from pixels. A missed person is scored as the mean shape."""
+    """The whole pipeline, from pixels. Someone who is never found is scored as the mean shape."""
     renders, rows = render_people(model.body, config, seeded(config.split, seed)), []
-    for number, render in enumerate(islice(renders, count), start=1):
-        people = model.predict(render.image)
-        predicted = people[0].shape.betas if people else np.zeros(BETAS)
-        truth = TrueShape(model.body, render.person.betas)
-        labels = {"subject": f"{number:06}", "outfit": render.person.outfit}
-        rows += frame_errors(model.body, predicted[None], truth, "model", **labels)
+    for number in range(1, count + 1):
+        views = list(islice(renders, config.views_per_person))
+        person = views[0].person
+        truth, sizes = TrueShape(model.body, person.betas), _sizes(model.body, person.betas)
+        clothes = "close-fitting" if person.outfit in CLOSE_FITTING else "loose"
+        labels = {"subject": f"{number:06}", "outfit": person.outfit, "clothes": clothes}
+        # With several views, the first alone is scored too, to show what the others add.
+        names = {"1 view": 1, f"{len(views)} views": len(views)} if views[1:] else {"model": 1}
+        for name, used in names.items():
+            images = [view.image for view in views[:used]]
+            shape = model.fuse_row("", images, sizes["height_cm"] if known_height else None).shape
+            betas = shape.betas if shape else np.zeros(BETAS)
+            row, baseline = frame_errors(model.body, betas[None], truth, name, **labels)
+            if shape:
+                girths = {girth: shape.measurements[girth] for girth in GIRTHS}
+                row["in_interval"] = np.mean(
+                    [m.low <= sizes[g] <= m.high for g, m in girths.items()]
+                )
+                row["interval_cm"] = np.mean([m.high - m.low for m in girths.values()])
+            rows.append(row)
+        rows.append(baseline)
         on_progress(number, count)
     return pd.DataFrame(rows)
 

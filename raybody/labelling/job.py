@@ -17,15 +17,19 @@ from raybody.labelling.shards import (
     PREVIEWS,
     Shard,
     find_images,
-    is_part,
     plan_shards,
+    plan_subject_shards,
     preview_name,
     shard_size_for,
 )
-from raybody.labelling.table import count_rows
+from raybody.labelling.subjects import read_subjects
+from raybody.labelling.table import SUBJECTS, count_rows, is_part
 from raybody.labelling.worker import Assignment, Labeller
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import model_id
+from raybody.runtime import Runtime
+from raybody.shape.estimator import Quality
+from raybody.shape.image_features import DINOV2
 from raybody.storage import Folder, open_folder, open_source
 from raybody.weights import Weights
 
@@ -36,6 +40,8 @@ class LabelConfig:
     out: str
     people: Literal["all", "one"] = "all"
     pose_method: PoseMethod = "learned"
+    quality: Quality = "default"
+    subjects: str | None = None
     weights: str | None = None
     workers: int | None = None
     previews: int = 24
@@ -50,6 +56,7 @@ class Summary:
     images: int
     already_labelled: int
     other_files: int
+    subjects: int
     seconds: float
 
 
@@ -60,18 +67,26 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     if not files:
         raise RaybodyError(f"There are no images among the {other_files} files in {source}.")
     weights = Weights.open(config.weights)
+    subjects = read_subjects(config.subjects, source, files) if config.subjects else []
     download_all()
+    if config.quality == "best":
+        weights.load("image", Runtime())  # fails here, and not in every worker
+        DINOV2.onnx_path()
     wanted = Manifest(
         source=str(source),
         model_id=model_id(weights),
         people=config.people,
         pose_method=config.pose_method,
+        quality=config.quality,
         shard_size=shard_size_for(len(files)),
     )
-    shards = plan_shards(files, claim(out, wanted).shard_size)
+    size = claim(out, wanted).shard_size
+    shards = plan_shards(files, size) + plan_subject_shards(subjects, size)
     kept = _drop_outdated(out, shards)
     with ThreadPoolExecutor(10) as pool:
-        counts = sum(pool.map(lambda part: count_rows(out.read(part)), kept), Counter[str]())
+        counts = sum(
+            pool.map(lambda part: count_rows(out.read(part)), filter(is_part, kept)), Counter[str]()
+        )
     already_labelled = _rows(counts)
     if remaining := [shard for shard in shards if shard.part not in kept]:
         on_progress(already_labelled, len(files))
@@ -79,14 +94,22 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
             counts += shard_counts
             on_progress(_rows(counts), len(files))
     return Summary(
-        out, counts, len(files), already_labelled, other_files, time.monotonic() - started
+        out,
+        counts,
+        len(files),
+        already_labelled,
+        other_files,
+        len(subjects),
+        time.monotonic() - started,
     )
 
 
 def _drop_outdated(out: Folder, shards: list[Shard]) -> set[str]:
     """Deletes the rows and previews of files that changed or went. Returns the parts that stay."""
     present, planned = {file.name for file in out.files()}, {shard.part for shard in shards}
-    outdated = {name for name in present - planned if is_part(name)}
+    # Without --subjects, their table is left as it is.
+    prefix = f"{SUBJECTS}/" if any(shard.subjects for shard in shards) else ""
+    outdated = {name for name in present - planned if is_part(name.removeprefix(prefix))}
     if outdated:
         current = {preview_name(f.name) for s in shards if s.part in present for f in s.files}
         outdated |= {name for name in present - current if name.startswith(f"{PREVIEWS}/")}
@@ -99,6 +122,7 @@ def _label_shards(
     shards: list[Shard], source: Folder, out: Folder, weights: Weights, config: LabelConfig
 ) -> Iterator[Counter[str]]:
     assignments = _share_previews(shards, config.previews)
+    options = {name: getattr(config, name) for name in ("people", "pose_method", "quality")}
     with cluster.connect(config.verbose) as resources:
         resources.require_shared(source, "SRC")
         resources.require_shared(out, "OUT")
@@ -109,14 +133,7 @@ def _label_shards(
             actors = min(actors, slots)
         outcomes = ray.data.from_items(assignments, override_num_blocks=len(shards)).map(
             Labeller,  # type: ignore[arg-type]
-            fn_constructor_args=(
-                source,
-                out,
-                ray.put(weights),
-                config.people,
-                config.pose_method,
-                device,
-            ),
+            fn_constructor_args=(source, out, ray.put(weights), options | {"device": device}),
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=actors, max_size=actors, max_tasks_in_flight_per_actor=2
             ),
@@ -132,7 +149,7 @@ def _label_shards(
 
 def _share_previews(shards: list[Shard], previews: int) -> list[Assignment]:
     """In proportion to their sizes, so that the sample spans the folder."""
-    total, seen, assignments = sum(len(shard.files) for shard in shards), 0, []
+    total, seen, assignments = sum(len(shard.files) for shard in shards) or 1, 0, []
     for shard in shards:
         before, seen = seen, seen + len(shard.files)
         assignments.append(Assignment(shard, previews * seen // total - previews * before // total))

@@ -15,6 +15,7 @@ class Manifest(BaseModel, protected_namespaces=()):
     model_id: str
     people: str
     pose_method: str
+    quality: str
     shard_size: int
 
 
@@ -31,7 +32,7 @@ def claim(out: Folder, wanted: Manifest) -> Manifest:
         stored = Manifest.model_validate_json(out.read(_NAME))
     except ValidationError as error:
         raise RaybodyError(f"{_NAME} in {out} is not raybody's. Name another OUT.") from error
-    for name in ("format_version", "source", "model_id", "people", "pose_method"):
+    for name in ("format_version", "source", "model_id", "people", "pose_method", "quality"):
         if getattr(stored, name) != getattr(wanted, name):
             raise RaybodyError(
                 f"{out} holds labels with {name} {getattr(stored, name)}, "

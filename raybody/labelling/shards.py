@@ -4,17 +4,23 @@ import hashlib
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from raybody import images
 from raybody.errors import S3Error, StorageError
+from raybody.labelling.subjects import Subject
+from raybody.labelling.table import SUBJECTS
 from raybody.storage import FileInfo, Folder
 
+Named = TypeVar("Named", FileInfo, Subject)
+
 PREVIEWS = "_previews"
-_PART = re.compile(r"part-[0-9a-f]{16}(-retry)?\.parquet")
+_PHOTOS_PER_SUBJECT = 4
 
 
 @dataclass(frozen=True)
@@ -22,20 +28,19 @@ class Shard:
     """Named after its files and their contents, so a part that exists is never out of date."""
 
     files: tuple[FileInfo, ...]
+    subjects: tuple[Subject, ...] = ()  # if given, it has a row for each, and none for the files
 
     @cached_property
     def part(self) -> str:
         listing = ascii([(file.name, file.size, file.stamp) for file in self.files])
-        return f"part-{hashlib.sha256(listing.encode()).hexdigest()[:16]}.parquet"
+        listing += ascii(self.subjects) if self.subjects else ""
+        name = f"part-{hashlib.sha256(listing.encode()).hexdigest()[:16]}.parquet"
+        return f"{SUBJECTS}/{name}" if self.subjects else name
 
     @property
     def provisional_part(self) -> str:
         """Its name if a file could not be fetched, which makes the next run replace it."""
         return self.part.replace(".parquet", "-retry.parquet")
-
-
-def is_part(name: str) -> bool:
-    return _PART.fullmatch(name) is not None
 
 
 def preview_name(path: str) -> str:
@@ -63,13 +68,20 @@ def shard_size_for(image_count: int) -> int:
 
 
 def plan_shards(files: list[FileInfo], size: int) -> list[Shard]:
-    """Shards end at files picked by their names, so one new file changes only one shard."""
-    shards, start = [], 0
-    for end, file in enumerate(files, start=1):
-        if _checksum(file.name) % size == 0 or end - start == 3 * size or end == len(files):
-            shards.append(Shard(tuple(files[start:end])))
+    return [Shard(group) for group in _groups(files, size)]
+
+
+def plan_subject_shards(subjects: list[Subject], size: int) -> list[Shard]:
+    return [Shard((), group) for group in _groups(subjects, size // _PHOTOS_PER_SUBJECT + 1)]
+
+
+def _groups(items: list[Named], size: int) -> Iterator[tuple[Named, ...]]:
+    """Groups end at items picked by their names, so one new item changes only one group."""
+    start = 0
+    for end, item in enumerate(items, start=1):
+        if _checksum(item.name) % size == 0 or end - start == 3 * size or end == len(items):
+            yield tuple(items[start:end])
             start = end
-    return shards
 
 
 def _starts_like_an_image(source: Folder, file: FileInfo) -> bool:

@@ -1,15 +1,25 @@
 """Rows as Parquet, with the schema of raybody.person."""
 
+import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pydantic import BaseModel
 
-from raybody.person import Row
+from raybody.errors import RaybodyError
+from raybody.storage import Folder
+
+Record = TypeVar("Record", bound=BaseModel)
 
 FORMAT_VERSION = 1
+SUBJECTS = "_subjects"
+_VERSION_KEY = b"raybody_format_version"
+_PART = re.compile(r"part-[0-9a-f]{16}(-retry)?\.parquet")
 _SCALARS = {
     "string": pa.string(),
     "number": pa.float64(),
@@ -36,18 +46,38 @@ def _arrow_type(node: dict[str, Any], definitions: dict[str, Any]) -> pa.DataTyp
     return _SCALARS[node["type"]]
 
 
-_JSON_SCHEMA = Row.model_json_schema(mode="serialization")
-SCHEMA = pa.schema(
-    list(_arrow_type(_JSON_SCHEMA, _JSON_SCHEMA["$defs"])),
-    metadata={"raybody_format_version": str(FORMAT_VERSION)},
-)
+@cache
+def schema_of(record: type[BaseModel]) -> pa.Schema:
+    fields = record.model_json_schema(mode="serialization")
+    metadata = {_VERSION_KEY: str(FORMAT_VERSION)}
+    return pa.schema(list(_arrow_type(fields, fields["$defs"])), metadata=metadata)
 
 
-def to_parquet(rows: list[Row]) -> bytes:
+def to_parquet(rows: Sequence[BaseModel]) -> bytes:
     sink = pa.BufferOutputStream()
-    table = pa.Table.from_pylist([row.model_dump() for row in rows], SCHEMA)
+    table = pa.Table.from_pylist([row.model_dump() for row in rows], schema_of(type(rows[0])))
     pq.write_table(table, sink, compression="zstd")
     return sink.getvalue().to_pybytes()
+
+
+def is_part(name: str) -> bool:
+    return _PART.fullmatch(name) is not None
+
+
+def part_names(folder: Folder) -> list[str]:
+    return [] if folder.is_empty() else list(filter(is_part, folder.names()))
+
+
+def read_part(folder: Folder, name: str, record: type[Record]) -> list[Record]:
+    try:
+        table = pq.read_table(pa.BufferReader(folder.read(name)))
+        if int(table.schema.metadata[_VERSION_KEY]) > FORMAT_VERSION:
+            raise RaybodyError(f"{folder} is from a newer raybody. Upgrade raybody.")
+        return [record.model_validate(row) for row in table.to_pylist()]
+    except (ValueError, KeyError, TypeError, OSError) as error:
+        raise RaybodyError(
+            f"{folder.locate(name)} is damaged. Delete it, and run `raybody label` again."
+        ) from error
 
 
 def count_rows(parquet: bytes) -> Counter[str]:

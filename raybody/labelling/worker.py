@@ -1,20 +1,20 @@
 """The Ray Data actor: it labels one shard at a time, and writes it whole."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import ray
 
 from raybody.errors import ImageError, RaybodyError, S3Error, StorageError
 from raybody.export.previews import draw_preview
-from raybody.images import check_size, encode_image, load_photo
+from raybody.images import Photo, check_size, encode_image, load_photo
 from raybody.labelling.shards import Shard, preview_name
 from raybody.labelling.table import count_rows, to_parquet
-from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import Reconstructor
-from raybody.storage import Folder
+from raybody.storage import FileInfo, Folder, as_utf8
 
 
 @dataclass(frozen=True)
@@ -31,35 +31,56 @@ class Outcome:
 
 class Labeller:
     def __init__(
-        self,
-        source: Folder,
-        out: Folder,
-        weights: ray.ObjectRef,
-        people: Literal["all", "one"],
-        pose_method: PoseMethod,
-        device: str,
+        self, source: Folder, out: Folder, weights: ray.ObjectRef, options: dict[str, Any]
     ) -> None:
         cv2.setNumThreads(1)
         self._source, self._out = source, out
-        self._model = Reconstructor(
-            people, weights=ray.get(weights), device=device, threads=1, pose_method=pose_method
-        )
+        self._model = Reconstructor(weights=ray.get(weights), threads=1, **options)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
-            return {"outcome": Outcome(self._label(row["item"]))}
+            work = self._fuse if row["item"].shard.subjects else self._label
+            return {"outcome": Outcome(work(row["item"]))}
         except RaybodyError as error:
             return {"outcome": Outcome(Counter(), error)}
 
+    def _fuse(self, assignment: Assignment) -> Counter[str]:
+        rows, faults, shard = [], list[type](), assignment.shard
+        for subject in shard.subjects:
+            unread: list[str] = []
+            photos = self._photos(subject.files, faults, unread)
+            row = self._model.fuse_row(subject.name, photos, subject.height_cm)
+            if unread:
+                status = "ok" if row.shape else "error"
+                row = row.model_copy(update={"status": status, "error": unread[0]})
+            rows.append(row)
+        self._out.write(shard.provisional_part if faults else shard.part, to_parquet(rows))
+        return Counter(subjects=len(rows), unfetched=faults.count(S3Error))
+
+    def _photos(
+        self, files: Iterable[FileInfo], faults: list[type], unread: list[str]
+    ) -> Iterator[Photo]:
+        for file in files:
+            photo = self._load(file, faults)
+            if isinstance(photo, Photo):
+                yield photo
+            else:
+                unread.append(as_utf8(f"{file.name}: {photo}"))
+
+    def _load(self, file: FileInfo, faults: list[type]) -> Photo | RaybodyError:
+        """Notes the faults of storage, which a later run tries again."""
+        try:
+            check_size(file.size)
+            return load_photo(self._source.read(file.name))
+        except (ImageError, StorageError) as error:
+            faults += [type(error)] if isinstance(error, StorageError) else []
+            return error
+
     def _label(self, assignment: Assignment) -> Counter[str]:
-        rows, faults, previews_left = [], [], assignment.previews
+        rows, faults, previews_left = [], list[type](), assignment.previews
         for file in assignment.shard.files:
-            try:
-                check_size(file.size)
-                photo = load_photo(self._source.read(file.name))
-            except (ImageError, StorageError) as error:
-                rows.append(self._model.error_row(file.name, error))
-                faults += [type(error)] if isinstance(error, StorageError) else []
+            if not isinstance(photo := self._load(file, faults), Photo):
+                rows.append(self._model.error_row(file.name, photo))
                 continue
             rows.append(self._model.predict_row(file.name, photo))
             if rows[-1].people and previews_left:

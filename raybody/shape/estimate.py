@@ -10,6 +10,9 @@ from raybody.body.model import BodyModel
 from raybody.person import Measurement, Shape
 
 _STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
+# What even the best betas miss, as a share of each measurement: ten betas leave about 2.5 cm of
+# girth, and a tape's place and the breath add as much again.
+_UNMODELLED_SHARES = np.array([0, 0.04, 0.04, 0.035, 0.04, 0.05, 0.015, 0.015, 0.02, 0.03])
 _HEIGHT = MEASUREMENT_NAMES.index("height_cm")
 
 
@@ -34,7 +37,9 @@ class ShapeEstimate:
         spreads = np.sqrt(np.maximum(np.sum(slopes @ self.covariance * slopes, axis=1), 0))
         values = measure(self.body, self.mean)
         # In proportion, so that no interval reaches zero.
-        factors = np.exp(_STANDARD_DEVIATIONS_IN_90_PERCENT * spreads / values)
+        factors = np.exp(
+            _STANDARD_DEVIATIONS_IN_90_PERCENT * np.hypot(spreads / values, _UNMODELLED_SHARES)
+        )
         return Shape(
             betas=self.mean,
             betas_std=np.sqrt(np.maximum(np.diag(self.covariance), 0)),

@@ -1,5 +1,6 @@
 """A height that the user gives."""
 
+import numbers
 import re
 
 from raybody.errors import RaybodyError
@@ -25,6 +26,10 @@ def parse_height(text: str) -> float:
 
 def check_height(height_cm: float) -> float:
     low, high = _ADULT_CM
-    if not low <= height_cm <= high:
-        raise RaybodyError(f"{height_cm:g} cm is not an adult's height. Give {low} to {high} cm.")
-    return height_cm
+    if not isinstance(height_cm, numbers.Real):
+        raise RaybodyError(f"The height is {height_cm!r}. Give a number of centimetres.")
+    if not low <= float(height_cm) <= high:
+        raise RaybodyError(
+            f"{float(height_cm):g} cm is not an adult's height. Give {low} to {high} cm."
+        )
+    return float(height_cm)

@@ -142,7 +142,7 @@ def test_ssp3d(tmp_path, photos, model):
     assert recording.shape.gender == "female" and len(data.left_out) == 1
     framed = network_input(next(recording.decode([0]))[1], recording.keypoints[0], "silhouette-cnn")
     found = network_input(pixels, None, "silhouette-cnn")
-    assert framed[0].any() and abs(framed[0].astype(int) - found[0]).mean() < 12
+    assert framed[0].any() and abs(framed[0][0].astype(int) - found[0][0]).mean() < 12
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

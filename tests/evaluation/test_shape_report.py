@@ -22,7 +22,7 @@ def frames(body):
 
 def test_errors_and_slopes_of_known_answers(frames):
     table = summarise(frames, ["outfit"])
-    assert table.loc["tight", "model"].tolist() == [0, 0, 0, 0, 0, 1]
+    assert table.loc["tight", "model"].tolist() == [0, 0, 0, 0, 0, 1, 1]
     half, mean = (table.loc[r"$\loose$", model] for model in ("model", "mean shape"))
     assert half["mpve_mm"] == pytest.approx(mean["mpve_mm"] / 2, abs=0.1)
     assert half["slope"] == pytest.approx(0.5, abs=0.05) and mean["slope"] == 0

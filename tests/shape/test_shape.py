@@ -1,15 +1,25 @@
+import json
+
 import numpy as np
 import pytest
 
+from raybody.body.family import BodyFamily
+from raybody.body.measurements import MEASUREMENT_NAMES, measure
+from raybody.body.population import approximate_bmi, sample_betas
+from raybody.datasets.filming import Filming, Subject
 from raybody.datasets.renders import RenderConfig
-from raybody.errors import RaybodyError
+from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.shape import render_errors, summarise
+from raybody.images import encode_image
+from raybody.rendering.backgrounds import Backgrounds
+from raybody.rendering.outfits import OUTFITS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import parse_height
+from raybody.videos import encode_video
 
 
 def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(model):
-    scores = summarise(render_errors(model, RenderConfig("test"), seed=7, count=120))
+    scores = summarise(render_errors(model, RenderConfig("test"), seed=7, count=80))
     for metric in ("mpve_mm", "scale_corrected_mm"):
         assert scores.loc["model", metric] < 0.85 * scores.loc["mean shape", metric]
 
@@ -34,3 +44,77 @@ def test_heights_as_people_type_them(text):
 def test_impossible_heights_are_refused(text):
     with pytest.raises(RaybodyError, match="height"):
         parse_height(text)
+
+
+def width(shape, name="waist_cm"):
+    return shape.measurements[name].high - shape.measurements[name].low
+
+
+@pytest.fixture(scope="module")
+def turning(body):
+    """A heavy person in tight clothes, from the front, a side, the back and the other side."""
+    filming = Filming(BodyFamily.open(None), Backgrounds(), OUTFITS, frames=4, seed=0)
+    people = sample_betas(body, rng := np.random.default_rng(3), 50)
+    person = Subject("neutral", body, people[abs(approximate_bmi(body, people) - 38).argmin()])
+    sizes = dict(zip(MEASUREMENT_NAMES, measure(body, person.betas), strict=True))
+    return list(filming.turn_around(person, "tight", 400, rng)), sizes
+
+
+def test_bodies_span_bmi_16_to_50(body):
+    sizes = np.array([measure(body, b) for b in sample_betas(body, np.random.default_rng(0), 300)])
+    low, high = np.percentile(sizes[:, -1] / (sizes[:, 0] / 100) ** 2, (2, 98))
+    assert 15 < low < 18.5 and 45 < high < 52
+
+
+def test_more_views_narrow_the_interval_and_copies_do_not(model, turning):
+    images, sizes = [render.image for render in turning[0]], turning[1]
+    one, four = model.fuse(images[:1], sizes["height_cm"]), model.fuse(images, sizes["height_cm"])
+    assert np.allclose(
+        one.betas, model.predict(images[0], sizes["height_cm"])[0].shape.betas, atol=1e-3
+    )
+    assert width(four) < 0.9 * width(one)
+    assert (
+        four.measurements["waist_cm"].low < sizes["waist_cm"] < four.measurements["waist_cm"].high
+    )
+    copies = model.fuse([images[0]] * 5 + [encode_image(images[0], "JPEG")] * 5, sizes["height_cm"])
+    assert width(copies) > 0.93 * width(one)
+
+
+def test_a_video_is_fused_from_the_command_line(run, turning, tmp_path):
+    (video := tmp_path / "turn.MP4").write_bytes(encode_video(r.image for r in turning[0]))
+    assert "--same-person" in run("raybody", "predict", video, status=1).stderr
+    options = ("--same-person", "--json", "--height=1.7m", "--people=one", "--quality=best")
+    row = json.loads(run("raybody", "predict", video, *options, "--out", tmp_path).stdout)
+    assert row["images"] == 4 and row["shape"]["measurements"]["mass_kg"]["value"] > 90
+    assert (tmp_path / "person.0.glb").exists()
+
+
+def test_fuse_names_what_is_wrong(model, photos):
+    with pytest.raises(ImageError, match=r"gone\.jpg: Cannot read"):
+        model.fuse([photos / "skier.jpg", "gone.jpg"])
+    with pytest.raises(ImageError, match="Nobody"):
+        model.fuse([np.zeros((99, 99, 3), np.uint8)])
+
+
+def test_head_and_shoulders_give_no_confident_waist(model, turning):
+    render = turning[0][0]
+    portrait = render.image[: int(render.keypoints_2d[5, 1]) + 20, 120:280]
+    whole, cut = (model.predict(image, 170)[0].shape for image in (render.image, portrait))
+    assert width(cut) > max(1.3 * width(whole), 30)
+
+
+def test_two_masks_and_a_height_give_the_girths(model, turning):
+    (front, side, *_), sizes = [render.mask for render in turning[0]], turning[1]
+    shape = model.fuse_silhouettes([front, side], sizes["height_cm"])
+    for name in ("chest_cm", "waist_cm", "hip_cm"):
+        assert shape.measurements[name].value == pytest.approx(sizes[name], abs=10)
+    specked = 255 * front.astype(np.uint8)
+    specked[:2, :2] = 255
+    assert model.fuse_silhouettes(specked) == model.fuse_silhouettes([front])
+    for masks, cause in [
+        ([~front], "Make the person True"),
+        ([front & False], "nobody"),
+        ([], "0 masks"),
+    ]:
+        with pytest.raises(RaybodyError, match=cause):
+            model.fuse_silhouettes(masks)

@@ -10,6 +10,7 @@ from raybody.datasets.projected_poses import PoseSamples
 from raybody.mocap.pose_set import cmu_poses
 from raybody.pose.loss import PoseLoss
 from raybody.shape.loss import ShapeLoss
+from raybody.shape.silhouette import MEASURES
 from raybody.training.buffers import chunks_needed, mixed_batches
 from raybody.training.checkpoint import Checkpoint
 from raybody.training.learner import Learner
@@ -22,6 +23,7 @@ PLAN = Optimisation(80, 7, 2e-3, 0.01, reuse=1, buffer_size=70, mixed_precision=
 RNG = np.random.default_rng(0)
 SAMPLES = {
     "inputs": RNG.integers(0, 256, (135, 2, 128, 96), np.uint8),
+    "measures": RNG.random((135, MEASURES), np.float32),
     "betas": RNG.normal(size=(135, 10)).astype(np.float32),
     "is_true": np.ones(135, np.float32),
 }

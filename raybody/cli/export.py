@@ -1,0 +1,46 @@
+"""`raybody export`."""
+
+from typing import Annotated, get_args
+
+from typer import Argument, Option
+
+from raybody.cli import options
+from raybody.cli.output import counted, printable, results
+from raybody.errors import RaybodyError
+
+
+def export(
+    table: Annotated[str, Argument(metavar="OUT", help="What `raybody label` wrote.")],
+    folder: Annotated[str, Argument(metavar="DIR", help="A new folder, local or s3://.")],
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", help="Some of glb,obj,ply,npz,coco,csv.", show_default="all"),
+    ] = None,
+    t_pose: Annotated[bool, Option("--t-pose", help="Meshes at rest, and not posed.")] = False,
+    weights: options.Weights = None,
+) -> None:
+    """Make meshes, COCO keypoints and a CSV of measurements from a table. No model is run."""
+    from raybody.export.label_files import Exporter, Format
+    from raybody.labelling.table import SUBJECTS, part_names, read_part
+    from raybody.person import Row, SubjectRow
+    from raybody.storage import open_new_folder, open_source
+    from raybody.weights import Weights
+
+    known = get_args(Format)
+    wanted = options.split_list(",".join(formats or known).lower())
+    if not wanted or not set(wanted) <= set(known):
+        raise RaybodyError(f"--format is {','.join(wanted)!r}. Choose from {','.join(known)}.")
+    source = open_source(table)
+    if not (parts := part_names(source)):
+        raise RaybodyError(f"{source} holds no labels. Give the OUT of `raybody label SRC OUT`.")
+    out = open_new_folder(folder)
+    exporter = Exporter(out, wanted, Weights.open(weights).body, t_pose)
+    exporter.write_rows(
+        row for name in counted(parts, len(parts), "parts") for row in read_part(source, name, Row)
+    )
+    subjects = source / SUBJECTS
+    exporter.write_subjects(
+        row for name in part_names(subjects) for row in read_part(subjects, name, SubjectRow)
+    )
+    done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
+    results.print(printable(f"Exported {done} to {out}"))

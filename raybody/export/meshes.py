@@ -1,0 +1,64 @@
+"""One body as a file. All formats share a frame: metres, Y up, with the camera looking down -Z."""
+
+import io
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from raybody.body.model import BodyModel
+from raybody.export.gltf import to_glb
+from raybody.geometry.camera import R_CAMERA_FRONTAL
+from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
+from raybody.person import Person, Shape
+
+MeshFormat = Literal["glb", "obj", "ply", "npz"]
+
+
+@dataclass(frozen=True)
+class PlacedBody:
+    body: BodyModel
+    betas: Float[np.ndarray, " betas"]
+    axis_angles: Float[np.ndarray, "24 3"]
+    translation: Float[np.ndarray, " 3"]
+
+    @classmethod
+    def posed(cls, body: BodyModel, person: Person) -> "PlacedBody":
+        axis_angles, pelvis = person.axis_angles, body.joints.at(person.shape.betas)[0]
+        axis_angles[0] = axis_angle_from_matrix(
+            R_CAMERA_FRONTAL @ matrix_from_axis_angle(axis_angles[0])
+        )
+        translation = R_CAMERA_FRONTAL @ (pelvis + person.transl) - pelvis
+        return cls(body, person.shape.betas, axis_angles, translation)
+
+    @classmethod
+    def t_posed(cls, body: BodyModel, shape: Shape) -> "PlacedBody":
+        """Standing on the ground, and facing +Z."""
+        sole = body.vertices.at(shape.betas)[:, 1].min()
+        return cls(body, shape.betas, np.zeros((24, 3)), np.array([0, -sole, 0]))
+
+    def to_bytes(self, kind: MeshFormat) -> bytes:
+        if kind == "glb":
+            return to_glb(self.body, self.betas, self.axis_angles, self.translation)
+        if kind == "npz":
+            np.savez(file := io.BytesIO(), body_model=self.body.id, **self._smplx_parameters())  # type: ignore[arg-type]
+            return file.getvalue()
+        import trimesh
+
+        from raybody.export.smplx_mesh import posed_vertices
+
+        vertices = posed_vertices(self.body, self._smplx_parameters())
+        trimesh.Trimesh(vertices, self.body.faces, process=False).export(file := io.BytesIO(), kind)
+        return file.getvalue()
+
+    def _smplx_parameters(self) -> dict[str, np.ndarray]:
+        parameters = {
+            "betas": self.betas,
+            "global_orient": self.axis_angles[0],
+            "body_pose": self.axis_angles[1:],
+            "transl": self.translation,
+        }
+        return {
+            name: values.reshape(1, -1).astype(np.float32) for name, values in parameters.items()
+        }

@@ -1,0 +1,107 @@
+import json
+import struct
+
+import numpy as np
+import pandas as pd
+import pytest
+import smplx
+import torch
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from raybody.export.label_files import safe_path
+from raybody.labelling.table import to_parquet
+from raybody.storage import open_folder
+
+
+@pytest.fixture(scope="module")
+def exported(run, model, photos, tmp_path_factory):
+    table, out = tmp_path_factory.mktemp("table"), tmp_path_factory.mktemp("files")
+    rows = [model.predict_row("=a/skier.jpg", photos / "skier.jpg"), model.predict_row("b", b"x")]
+    open_folder(table).write(f"part-{'0' * 16}.parquet", to_parquet(rows))
+    run("raybody", "export", table, out, env={"RAYBODY_CACHE": str(out / "no models")})
+    run("raybody", "export", table, out / "rest", "--t-pose", "--format=GLB")
+    return out, rows[0].people[0]
+
+
+def skinned_vertices(path):
+    """As a glTF viewer poses them."""
+    data = path.read_bytes()
+    (length,) = struct.unpack_from("<I", data, 12)
+    gltf, binary = json.loads(data[20 : 20 + length]), data[28 + length :]
+
+    def read(index, dtype, *shape):
+        view = gltf["bufferViews"][gltf["accessors"][index]["bufferView"]]
+        return np.frombuffer(binary[view["byteOffset"] :][: view["byteLength"]], dtype).reshape(
+            -1, *shape
+        )
+
+    world = {}
+
+    def place(index, parent):
+        node, local = gltf["nodes"][index], np.eye(4)
+        local[:3, :3], local[:3, 3] = (
+            Rotation.from_quat(node["rotation"]).as_matrix(),
+            node["translation"],
+        )
+        world[index] = parent @ local
+        for child in node.get("children", []):
+            place(child, world[index])
+
+    place(0, np.eye(4))
+    (skin,), fields = gltf["skins"], gltf["meshes"][0]["primitives"][0]["attributes"]
+    moves = (
+        np.array([world[j] for j in skin["joints"]])
+        @ read(skin["inverseBindMatrices"], "f4", 4, 4).mT
+    )
+    blend = np.einsum(
+        "vk,vkij->vij", read(fields["WEIGHTS_0"], "f4", 4), moves[read(fields["JOINTS_0"], "u1", 4)]
+    )
+    return np.matvec(blend, np.insert(read(fields["POSITION"], "f4", 3), 3, 1, axis=1))[:, :3]
+
+
+def test_smplx_rebuilds_every_mesh_from_the_npz(exported, body):
+    out, person = exported
+    stem = out / "meshes/=a/skier.jpg.0"
+    parameters = dict(np.load(f"{stem}.npz"))
+    assert parameters.pop("body_model") == body.id
+    smpl = smplx.SMPL("", data_struct=smplx.utils.Struct(**np.load(out / "body_model.npz")))
+    rebuilt = (
+        smpl(**{k: torch.tensor(v) for k, v in parameters.items()}).vertices[0].detach().numpy()
+    )
+    for kind in ("obj", "ply"):
+        assert np.allclose(
+            trimesh.load(f"{stem}.{kind}", process=False).vertices, rebuilt, atol=1e-4
+        )
+    assert np.allclose(skinned_vertices(stem.with_name("skier.jpg.0.glb")), rebuilt, atol=1e-4)
+    assert np.allclose(rebuilt[332] * (1, -1, -1), person.keypoints_3d[0], atol=0.02)  # the nose
+
+
+def test_the_t_pose_stands_on_the_ground_at_its_height(exported):
+    out, person = exported
+    (path,) = (path for path in (out / "rest").rglob("*") if path.is_file())
+    heights = skinned_vertices(path)[:, 1]
+    height = person.shape.measurements["height_cm"].value / 100
+    assert np.allclose((heights.min(), heights.max()), (0, height), atol=1e-4)
+    assert len(trimesh.load(path, force="mesh").faces) == 13776
+
+
+def test_the_csv_and_the_coco_file(exported):
+    out, person = exported
+    (row,) = pd.read_csv(out / "measurements.csv").to_dict("records")
+    assert row["path"] == "'=a/skier.jpg"
+    assert row["waist_cm_high"] == pytest.approx(
+        person.shape.measurements["waist_cm"].high, abs=0.05
+    )
+    coco = json.loads((out / "keypoints.json").read_text())
+    assert [image["file_name"] for image in coco["images"]] == ["=a/skier.jpg"]
+    points = np.reshape(coco["annotations"][0]["keypoints"], (17, 3))
+    assert np.allclose(points[:, :2], person.keypoints_2d, atol=0.01)
+
+
+@given(st.text("a./\\\0 é", max_size=80), st.text("a./", max_size=6))
+def test_no_key_leaves_the_folder_or_meets_another(first, second):
+    assert all(part.strip(".") for part in safe_path(first).split("/"))
+    assert (safe_path(first) == safe_path(second)) == (first == second)

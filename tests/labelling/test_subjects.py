@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from raybody.errors import RaybodyError
+from raybody.labelling.subjects import read_subjects
+from raybody.storage import FileInfo, open_folder
+
+IMAGES = [FileInfo(name, 1, "") for name in ("a/1.jpg", "a/2.jpg", "zoe\u0308.jpg")]
+CLEAN = "path,subject,height\na/1.jpg,007,172\na/2.jpg,007,\nzoë.jpg,Zoë,\n"
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "s.csv").write_bytes(text.encode(encoding))
+    subjects = read_subjects(str(tmp_path / "s.csv"), open_folder("/photos"), IMAGES)
+    return [(s.name, s.height_cm and round(s.height_cm), len(s.files)) for s in subjects]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace("172", "1,72 m").replace("\n", "\r\n"),
+        "Shoot 3\n\n" + CLEAN.replace(",", "\t").replace("a/", "a\\") + "\t\t\n",
+        "Note, Subject ID, File name, Height (cm)\nx, 007, ./a/1.jpg, 5'7.7\"\n"
+        ",007,/photos/a/2.jpg,172\n,Zoë ,zoë.jpg,N/A",
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text, encoding):
+    assert read(tmp_path, text, encoding) == [("007", 172, 2), ("Zoë", None, 1)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("a/2.jpg", "a/3.jpg", "line 3: 'a/3.jpg' is not an image"),
+        ("172", "1,72", "line 2 has more cells"),
+        ("172", "17", "line 2: 17 cm is not an adult"),
+        ("007,\n", "007,180\n", "line 3: 007 is 172 cm above"),
+        ("zoë.jpg", "a/1.jpg", "line 4: a/1.jpg also shows 007"),
+        ("2.jpg,007", "2.jpg,ZOË", "line 4: 'Zoë' is 'ZOË' above"),
+        ("path,subject", "a,b", "no columns called path and subject"),
+    ],
+)
+def test_a_doubtful_table_is_refused_by_line(tmp_path, old, new, cause):
+    with pytest.raises(RaybodyError, match=cause):
+        read(tmp_path, CLEAN.replace(old, new))
+
+
+def test_label_writes_a_fused_row_for_each_subject(run, model, photos, tmp_path):
+    source = shutil.copytree(photos, tmp_path / "in")
+    (source / "cut.jpg").write_bytes(b"x")
+    table = "path,subject,height\nskier.jpg,A,165\nstreet.jpg,A\ncut.jpg,A\nbaker.jpg,B\n"
+    (tmp_path / "s.csv").write_text(table)
+    run("raybody", "label", source, out := tmp_path / "out", "--subjects", tmp_path / "s.csv")
+    assert len(pq.read_table(out)) == 5
+    first, second = pq.read_table(out / "_subjects").sort_by("subject").to_pylist()
+    assert (first["images"], second["images"]) == (2, 1) and "cut.jpg" in first["error"]
+    direct = model.fuse([photos / "skier.jpg", photos / "street.jpg"], 165)
+    assert np.allclose(first["shape"]["betas"], direct.betas, atol=0.05)
+    run("raybody", "export", out, tmp_path / "files", "--format=csv")
+    assert pd.read_csv(tmp_path / "files/subjects.csv")["height_cm"][0] == 165

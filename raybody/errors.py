@@ -13,6 +13,10 @@ class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 
 
+class MissingFileError(StorageError):
+    """A local file is not there, or is a link that leads nowhere."""
+
+
 class S3Error(StorageError):
     """A request to S3 failed, even after retries. A later one may succeed."""
 

@@ -5,10 +5,13 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,11 +44,42 @@ class Runtime:
         """Calls only the one of `onnx` and `module` that this device needs."""
         if self.device == "cpu":
             return _OpenVinoNetwork(onnx(), self.threads)
-        return _TorchNetwork(module(), self.device.removeprefix("torch-"))
+        return Batching(_TorchNetwork(module(), self.device.removeprefix("torch-")))
 
 
 def torch_network(module: "torch.nn.Module") -> Network:
     return _TorchNetwork(module, "cpu")
+
+
+class Batching:
+    """Calls that arrive from other threads while the network is busy run next, as one batch."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._busy = network, threading.Lock()
+        self._waiting: SimpleQueue[tuple[tuple[np.ndarray, ...], Future]] = SimpleQueue()
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        answer: Future[list[np.ndarray]] = Future()
+        self._waiting.put((inputs, answer))
+        with self._busy:
+            by_size = defaultdict(list)
+            while not self._waiting.empty():
+                call = self._waiting.get()
+                by_size[call[0][0].shape[1:]].append(call)
+            for calls in by_size.values():
+                self._run(*zip(*calls, strict=True))
+        return answer.result()
+
+    def _run(self, inputs: Sequence[tuple[np.ndarray, ...]], answers: Sequence[Future]) -> None:
+        try:
+            outputs = self._network(*map(np.concatenate, zip(*inputs, strict=True)))
+        except Exception as error:  # each caller raises it
+            for answer in answers:
+                answer.set_exception(error)
+            return
+        ends = np.cumsum([len(arrays[0]) for arrays in inputs])[:-1]
+        for answer, *own in zip(answers, *(np.split(out, ends) for out in outputs), strict=True):
+            answer.set_result(own)
 
 
 class _OpenVinoNetwork:

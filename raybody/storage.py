@@ -10,10 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from raybody.errors import S3Error, StorageError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from raybody.errors import MissingFileError, S3Error, StorageError
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class FileInfo:
     name: str
     size: int
@@ -34,6 +36,9 @@ class Folder(ABC):
 
     @abstractmethod
     def read(self, name: str, at_most: int | None = None) -> bytes: ...
+
+    @abstractmethod
+    def read_end(self, name: str, at_most: int) -> bytes: ...
 
     @abstractmethod
     def write(self, name: str, data: bytes) -> None:
@@ -133,13 +138,21 @@ class LocalFolder(Folder):
         with self._explained("read", name), (self.path / name).open("rb") as file:
             return file.read(at_most)
 
+    def read_end(self, name: str, at_most: int) -> bytes:
+        with self._explained("read", name), (self.path / name).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - at_most, 0))
+            return file.read()
+
     def write(self, name: str, data: bytes) -> None:
         target = self.path / name
         # Parquet readers skip names that start with "_", should a crash leave this behind.
         partial = target.with_name(f"_{uuid.uuid4().hex}.partial")
         with self._explained("write", name):
             target.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # or a lost machine could leave the name without the data
             partial.replace(target)
 
     def delete(self, name: str) -> None:
@@ -152,7 +165,8 @@ class LocalFolder(Folder):
             yield
         except OSError as error:
             place = error.filename if action == "list" else self.path / name
-            raise StorageError(f"Cannot {action} {place}: {error.strerror}.") from error
+            kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
+            raise kind(f"Cannot {action} {place}: {error.strerror}.") from error
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInfo]:
@@ -205,15 +219,34 @@ class S3Folder(Folder):
         return any(item["Key"] == key for item in page.get("Contents", []))
 
     def read(self, name: str, at_most: int | None = None) -> bytes:
-        part = {"Range": f"bytes=0-{at_most - 1}"} if at_most else {}
+        return self._get(name, **{"Range": f"bytes=0-{at_most - 1}"} if at_most else {})
+
+    def read_end(self, name: str, at_most: int) -> bytes:
+        return self._get(name, Range=f"bytes=-{at_most}")
+
+    def _get(self, name: str, **part: str) -> bytes:
+        from botocore import exceptions
+
+        # botocore retries a request, but not a body that breaks off.
+        broken = (
+            exceptions.ReadTimeoutError,
+            exceptions.ResponseStreamingError,
+            exceptions.IncompleteReadError,
+        )
+
+        @retry(retry=retry_if_exception_type(broken), stop=stop_after_attempt(4), reraise=True)
+        def get() -> bytes:
+            return client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)[
+                "Body"
+            ].read()
+
         with self._client("read", name) as client:
             try:
-                answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
-            except client.exceptions.ClientError as error:
+                return get()
+            except exceptions.ClientError as error:
                 if error.response["Error"]["Code"] == "InvalidRange":  # an empty object
                     return b""
                 raise
-            return answer["Body"].read()
 
     def write(self, name: str, data: bytes) -> None:
         with self._client("write", name) as client:
@@ -242,4 +275,7 @@ def s3_client() -> Any:
     import boto3  # slow to import, and local runs never need it
     from botocore.config import Config
 
-    return boto3.client("s3", config=Config(retries={"mode": "standard"}, connect_timeout=10))
+    retries = {"mode": "standard", "total_max_attempts": 5}
+    config = Config(retries=retries, connect_timeout=5, read_timeout=8, max_pool_connections=32)
+    # Not boto3's shared session, which two threads must not set up at once.
+    return boto3.Session().client("s3", config=config)

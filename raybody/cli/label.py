@@ -22,50 +22,39 @@ def label(
     workers: Annotated[
         int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
     ] = None,
-    previews: Annotated[int, Option(min=0, help="At most this many pictures of results.")] = 24,
+    previews: Annotated[int, Option(min=0, max=200, help="At most this many pictures.")] = 24,
     device: options.ClusterDevice = "auto",
     verbose: options.Verbose = False,
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
     from raybody.labelling.job import LabelConfig, label_folder
-    from raybody.labelling.shards import PREVIEWS
+    from raybody.labelling.report import PREVIEWS, REPORT
     from raybody.labelling.table import SUBJECTS
 
+    config = LabelConfig(
+        src, out, people, pose_method, quality, subjects, weights, workers, previews,
+        device, verbose,
+    )  # fmt: skip
     with progress_bar("images") as update:
-        summary = label_folder(
-            LabelConfig(
-                src,
-                out,
-                people,
-                pose_method,
-                quality,
-                subjects,
-                weights,
-                workers,
-                previews,
-                device,
-                verbose,
-            ),
-            update,
-        )
-    counts = summary.counts
-    results.print(
-        f"Labelled {summary.images - summary.already_labelled} images in {summary.seconds:.0f} s."
+        summary = label_folder(config, update)
+    counts, table = summary.digest.counts, summary.out
+    results.print(f"Labelled {summary.labelled} images in {summary.seconds:.0f} s.")
+    print_fields(
+        {
+            "rows in the table": summary.digest.rows,
+            "from earlier runs": max(summary.digest.rows - summary.labelled, 0) or None,
+            "ok": f"{counts['ok']} ({counts['people']} people)",
+            "no_person": counts["no_person"],
+            "error": counts["error"],
+            "other files, skipped": summary.other_files or None,
+            "table": table,
+            "subjects": f"{summary.subjects} in {table / SUBJECTS}" if summary.subjects else None,
+            "previews": table / PREVIEWS if previews and counts["ok"] else None,
+            "report": table.locate(REPORT),
+        }
     )
-    lines = {
-        "rows in the table": summary.images,
-        "from earlier runs": summary.already_labelled or None,
-        "ok": f"{counts['ok']} ({counts['people']} people)",
-        "no_person": counts["no_person"],
-        "error": counts["error"],
-        "other files, skipped": summary.other_files or None,
-        "table": summary.out,
-        "subjects": f"{summary.subjects} in {summary.out / SUBJECTS}" if summary.subjects else None,
-        "previews": None if (summary.out / PREVIEWS).is_empty() else summary.out / PREVIEWS,
-    }
-    print_fields(lines)
     if counts["unfetched"]:
         raise RaybodyError(
-            f"{counts['unfetched']} images could not be fetched from S3, and their rows say why. "
+            f"{counts['unfetched']} images could not be fetched, and their rows say why. "
             "Run the same command again to retry them."
         )

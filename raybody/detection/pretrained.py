@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,12 @@ _MEDIAPIPE_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22a
 @dataclass(frozen=True)
 class Pretrained:
     name: str
-    module: "Callable[[], torch.nn.Module]"
+    checkpoint: Callable[[], Path]  # downloads it
+    build: "Callable[[Path], torch.nn.Module]"
     export: "Callable[[torch.nn.Module], bytes]"
+
+    def module(self) -> "torch.nn.Module":
+        return self.build(self.checkpoint())
 
     def onnx_path(self) -> Path:
         name = f"{self.name}-v{_CONVERSION_VERSION}.onnx"
@@ -55,7 +60,7 @@ class Pretrained:
 
 
 def download_all() -> None:
-    for network in (POSE_DETECTOR, POSE_LANDMARKS, DETR):
+    for network in FRONT_END:
         network.onnx_path()
 
 
@@ -72,18 +77,17 @@ def _fetch_mediapipe_wheel() -> bytes:
 
 
 def _blazepose(name: str, member: str, size: int, input_range: tuple[float, float]) -> Pretrained:
-    def module() -> "torch.nn.Module":
-        wheel = cached("mediapipe-0.10.21.zip", _fetch_mediapipe_wheel)
+    def module(wheel: Path) -> "torch.nn.Module":
         from raybody.detection.tflite_graph import TfliteGraph
 
         return TfliteGraph(zipfile.Path(wheel, member).read_bytes(), input_range)
 
     example = np.zeros((1, size, size, 3), np.uint8)
-    return Pretrained(name, module, lambda network: export_onnx(network, example))
+    wheel = partial(cached, "mediapipe-0.10.21.zip", _fetch_mediapipe_wheel)
+    return Pretrained(name, wheel, module, lambda network: export_onnx(network, example))
 
 
-def _detr_module() -> "torch.nn.Module":
-    checkpoint = hub_checkpoint(_DETR_REPOSITORY, _DETR_REVISION)
+def _detr_module(checkpoint: Path) -> "torch.nn.Module":
     from raybody.detection.detr_network import Detr
 
     return Detr(checkpoint)
@@ -102,4 +106,7 @@ POSE_DETECTOR = _blazepose(
 POSE_LANDMARKS = _blazepose(
     "blazepose-landmarks", "mediapipe/modules/pose_landmark/pose_landmark_full.tflite", 256, (0, 1)
 )
-DETR = Pretrained("detr", _detr_module, _export_detr)
+DETR = Pretrained(
+    "detr", partial(hub_checkpoint, _DETR_REPOSITORY, _DETR_REVISION), _detr_module, _export_detr
+)
+FRONT_END = POSE_DETECTOR, POSE_LANDMARKS, DETR

@@ -1,30 +1,24 @@
-"""Labels a folder of images on Ray Data, and skips what an earlier run finished."""
+"""Labels a folder of images on Ray Data, and does only what earlier runs left undone."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import ray
 
 from raybody import cluster
-from raybody.detection.pretrained import download_all
-from raybody.errors import RaybodyError
-from raybody.labelling.manifest import Manifest, claim
-from raybody.labelling.shards import (
-    PREVIEWS,
-    Shard,
-    find_images,
-    plan_shards,
-    plan_subject_shards,
-    preview_name,
-    shard_size_for,
-)
+from raybody.claims import claimed
+from raybody.detection.pretrained import FRONT_END
+from raybody.errors import RaybodyError, S3Error
+from raybody.labelling import parts
+from raybody.labelling.digest import Digest
+from raybody.labelling.manifest import Manifest
+from raybody.labelling.report import Summary, write_report
+from raybody.labelling.shards import Shard, find_images, plan_shards, plan_subject_shards
 from raybody.labelling.subjects import read_subjects
-from raybody.labelling.table import SUBJECTS, count_rows, is_part
-from raybody.labelling.worker import Assignment, Labeller
+from raybody.labelling.worker import Labeller, Outcome, Setup
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import model_id
 from raybody.runtime import Runtime
@@ -32,6 +26,10 @@ from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2
 from raybody.storage import Folder, open_folder, open_source
 from raybody.weights import Weights
+
+_ROUNDS = 2
+_MAX_ACTORS = 512  # for an autoscaler, which has limits of its own
+_MAX_FAILED_SHARDS_IN_A_ROW = 5
 
 
 @dataclass(frozen=True)
@@ -49,112 +47,122 @@ class LabelConfig:
     verbose: bool = False
 
 
-@dataclass(frozen=True)
-class Summary:
-    out: Folder
-    counts: Counter[str]  # rows by status, `people`, and the `unfetched` among the errors
-    images: int
-    already_labelled: int
-    other_files: int
-    subjects: int
-    seconds: float
-
-
 def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -> Summary:
     started = time.monotonic()
     source, out = open_source(config.source), open_folder(config.out)
+    weights = Weights.open(config.weights)
+    options = {name: getattr(config, name) for name in ("people", "pose_method", "quality")}
+    manifest = Manifest(source=str(source), model_id=model_id(weights), **options)
+    manifest.check(out)
     files, other_files = find_images(source, out)
     if not files:
         raise RaybodyError(f"There are no images among the {other_files} files in {source}.")
-    weights = Weights.open(config.weights)
     subjects = read_subjects(config.subjects, source, files) if config.subjects else []
-    download_all()
     if config.quality == "best":
         weights.load("image", Runtime())  # fails here, and not in every worker
-        DINOV2.onnx_path()
-    wanted = Manifest(
-        source=str(source),
-        model_id=model_id(weights),
-        people=config.people,
-        pose_method=config.pose_method,
-        quality=config.quality,
-        shard_size=shard_size_for(len(files)),
-    )
-    size = claim(out, wanted).shard_size
-    shards = plan_shards(files, size) + plan_subject_shards(subjects, size)
-    kept = _drop_outdated(out, shards)
-    with ThreadPoolExecutor(10) as pool:
-        counts = sum(
-            pool.map(lambda part: count_rows(out.read(part)), filter(is_part, kept)), Counter[str]()
-        )
-    already_labelled = _rows(counts)
-    if remaining := [shard for shard in shards if shard.part not in kept]:
-        on_progress(already_labelled, len(files))
-        for shard_counts in _label_shards(remaining, source, out, weights, config):
-            counts += shard_counts
-            on_progress(_rows(counts), len(files))
-    return Summary(
-        out,
-        counts,
-        len(files),
-        already_labelled,
-        other_files,
-        len(subjects),
-        time.monotonic() - started,
-    )
+    _pretrained_files(config, "cpu")
+    shards = plan_shards(files) + plan_subject_shards(subjects)
+    with claimed(out) as claim:
+        manifest.write(out)
+        run = _Run(config, source, out, weights, options, claim.check)
+        digest = run.complete(shards, lambda done: on_progress(done, len(files)))
+        summary = Summary(
+            source, out, manifest.model_id, digest, run.labelled, other_files, len(subjects),
+            time.monotonic() - started,
+        )  # fmt: skip
+        claim.check()
+        write_report(summary, config.previews, weights.body)
+    return summary
 
 
-def _drop_outdated(out: Folder, shards: list[Shard]) -> set[str]:
-    """Deletes the rows and previews of files that changed or went. Returns the parts that stay."""
-    present, planned = {file.name for file in out.files()}, {shard.part for shard in shards}
-    # Without --subjects, their table is left as it is.
-    prefix = f"{SUBJECTS}/" if any(shard.subjects for shard in shards) else ""
-    outdated = {name for name in present - planned if is_part(name.removeprefix(prefix))}
-    if outdated:
-        current = {preview_name(f.name) for s in shards if s.part in present for f in s.files}
-        outdated |= {name for name in present - current if name.startswith(f"{PREVIEWS}/")}
-    for name in outdated:
-        out.delete(name)
-    return present & planned
+@dataclass
+class _Run:
+    config: LabelConfig
+    source: Folder
+    out: Folder
+    weights: Weights
+    options: dict[str, str]
+    check_claim: Callable[[], None]
+    labelled: int = 0
 
+    def complete(self, shards: list[Shard], on_progress: Callable[[int], None]) -> Digest:
+        """A second round takes up what storage failed at in the first."""
+        digest, remaining = parts.plan_work(self.out, shards)
+        if remaining:
+            on_progress(digest.rows)
+            with cluster.connect(self.config.verbose) as resources:
+                resources.require_shared(self.source, "SRC")
+                resources.require_shared(self.out, "OUT")
+                for rounds_left in reversed(range(_ROUNDS)):
+                    failure = self._round(remaining, resources, digest, on_progress)
+                    if not (rounds_left and (failure or digest.counts["unfetched"])):
+                        break
+                    self.labelled -= digest.counts["unfetched"]
+                    digest, remaining = parts.plan_work(self.out, shards)
+            if failure:
+                raise RaybodyError(f"{failure} Run the same command again to go on.")
+        self.check_claim()
+        # A killed job's workers can outlive it by a few seconds, and write one more part.
+        parts.set_aside_outdated(self.out, shards, keep_provisional=True)
+        parts.forget_outdated(self.out)
+        return digest
 
-def _label_shards(
-    shards: list[Shard], source: Folder, out: Folder, weights: Weights, config: LabelConfig
-) -> Iterator[Counter[str]]:
-    assignments = _share_previews(shards, config.previews)
-    options = {name: getattr(config, name) for name in ("people", "pose_method", "quality")}
-    with cluster.connect(config.verbose) as resources:
-        resources.require_shared(source, "SRC")
-        resources.require_shared(out, "OUT")
-        device = "cuda" if resources.uses_gpus(config.device) else "cpu"
+    def _round(
+        self,
+        assignments: list[parts.Assignment],
+        resources: cluster.Cluster,
+        digest: Digest,
+        on_progress: Callable[[int], None],
+    ) -> RaybodyError | None:
+        """Adds to `digest`, and returns why some shard could not be written."""
+        failure, failures_in_a_row = None, 0
+        for outcome in self._outcomes(assignments, resources) if assignments else ():
+            self.check_claim()
+            failure = outcome.failure or failure
+            failures_in_a_row = failures_in_a_row + 1 if outcome.failure else 0
+            if outcome.failure and not isinstance(outcome.failure, S3Error):
+                raise outcome.failure
+            if failures_in_a_row == _MAX_FAILED_SHARDS_IN_A_ROW:
+                break
+            self.labelled += outcome.digest.counts.pop("new", 0)
+            digest.add(outcome.digest)
+            on_progress(digest.rows)
+        return failure
+
+    def _outcomes(
+        self, assignments: list[parts.Assignment], resources: cluster.Cluster
+    ) -> Iterator[Outcome]:
+        device = "cuda" if resources.uses_gpus(self.config.device) else "cpu"
         slots = max(resources.gpus if device == "cuda" else int(resources.cpus), 1)
-        actors = min(config.workers or slots, len(shards))
-        if not resources.can_grow:
-            actors = min(actors, slots)
-        outcomes = ray.data.from_items(assignments, override_num_blocks=len(shards)).map(
+        wanted = self.config.workers or (_MAX_ACTORS if resources.can_grow else slots)
+        actors = min(wanted, len(assignments), wanted if resources.can_grow else slots)
+        is_spread = resources.nodes > 1 or resources.can_grow
+        shipped = _pretrained_files(self.config, device) if is_spread else []
+        setup = Setup(
+            self.source,
+            self.out,
+            ray.put(self.weights),
+            {path.name: ray.put(path.read_bytes()) for path in shipped},
+            self.options | {"device": device},
+        )
+        pool = ray.data.ActorPoolStrategy(
+            min_size=1,
+            initial_size=min(actors, slots),
+            max_size=actors,
+            max_tasks_in_flight_per_actor=2,
+        )
+        outcomes = ray.data.from_items(assignments, override_num_blocks=len(assignments)).map(
             Labeller,  # type: ignore[arg-type]
-            fn_constructor_args=(source, out, ray.put(weights), options | {"device": device}),
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, initial_size=actors, max_size=actors, max_tasks_in_flight_per_actor=2
-            ),
-            num_cpus=1,
+            fn_constructor_args=(setup,),
+            compute=pool,
+            num_cpus=int(device == "cpu"),  # a GPU's actor leaves the CPUs to its decoders
             num_gpus=int(device == "cuda"),
         )
         for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
-            for outcome in batch["outcome"]:
-                if outcome.failure:
-                    raise outcome.failure
-                yield outcome.counts
+            yield from batch["outcome"]
 
 
-def _share_previews(shards: list[Shard], previews: int) -> list[Assignment]:
-    """In proportion to their sizes, so that the sample spans the folder."""
-    total, seen, assignments = sum(len(shard.files) for shard in shards) or 1, 0, []
-    for shard in shards:
-        before, seen = seen, seen + len(shard.files)
-        assignments.append(Assignment(shard, previews * seen // total - previews * before // total))
-    return assignments
-
-
-def _rows(counts: Counter[str]) -> int:
-    return counts["ok"] + counts["no_person"] + counts["error"]
+def _pretrained_files(config: LabelConfig, device: str) -> list[Path]:
+    """Downloads them, so that no worker has to."""
+    networks = (*FRONT_END, DINOV2) if config.quality == "best" else FRONT_END
+    return sorted({net.onnx_path() if device == "cpu" else net.checkpoint() for net in networks})

@@ -2,13 +2,11 @@
 
 import hashlib
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 from raybody import images
@@ -19,7 +17,7 @@ from raybody.storage import FileInfo, Folder
 
 Named = TypeVar("Named", FileInfo, Subject)
 
-PREVIEWS = "_previews"
+_SHARD_SIZES = ((1000, 8), (20_000, 32), (1_000_000, 64), (float("inf"), 256))
 _PHOTOS_PER_SUBJECT = 4
 
 
@@ -43,11 +41,6 @@ class Shard:
         return self.part.replace(".parquet", "-retry.parquet")
 
 
-def preview_name(path: str) -> str:
-    stem = re.sub(r"[^\w.-]", "_", PurePosixPath(path).stem[:48])
-    return f"{PREVIEWS}/{stem}-{_checksum(path):08x}.jpg"
-
-
 def find_images(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
     """The images in order, and how many other files there are. `out` may lie inside `source`."""
     root, own = (str(folder).rstrip("/") + "/" for folder in (source, out))
@@ -62,17 +55,18 @@ def find_images(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
     return sorted(found), len(files) - len(found)
 
 
-def shard_size_for(image_count: int) -> int:
+def plan_shards(files: list[FileInfo]) -> list[Shard]:
+    return [Shard(group) for group in _groups(files, _shard_size(len(files)))]
+
+
+def plan_subject_shards(subjects: list[Subject]) -> list[Shard]:
+    size = _shard_size(len(subjects) * _PHOTOS_PER_SUBJECT) // _PHOTOS_PER_SUBJECT
+    return [Shard((), group) for group in _groups(subjects, size)]
+
+
+def _shard_size(images: int) -> int:
     """Small enough to keep every worker busy, and large enough not to litter the table."""
-    return min(max(image_count // 256, 6), 256)
-
-
-def plan_shards(files: list[FileInfo], size: int) -> list[Shard]:
-    return [Shard(group) for group in _groups(files, size)]
-
-
-def plan_subject_shards(subjects: list[Subject], size: int) -> list[Shard]:
-    return [Shard((), group) for group in _groups(subjects, size // _PHOTOS_PER_SUBJECT + 1)]
+    return next(size for fewer_than, size in _SHARD_SIZES if images < fewer_than)
 
 
 def _groups(items: list[Named], size: int) -> Iterator[tuple[Named, ...]]:

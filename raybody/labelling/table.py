@@ -1,13 +1,11 @@
 """Rows as Parquet, with the schema of raybody.person."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
@@ -53,10 +51,12 @@ def schema_of(record: type[BaseModel]) -> pa.Schema:
     return pa.schema(list(_arrow_type(fields, fields["$defs"])), metadata=metadata)
 
 
-def to_parquet(rows: Sequence[BaseModel]) -> bytes:
+def to_parquet(rows: Sequence[BaseModel], footer: dict[str, str] | None = None) -> bytes:
     sink = pa.BufferOutputStream()
     table = pa.Table.from_pylist([row.model_dump() for row in rows], schema_of(type(rows[0])))
-    pq.write_table(table, sink, compression="zstd")
+    with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(footer or {})
     return sink.getvalue().to_pybytes()
 
 
@@ -68,20 +68,16 @@ def part_names(folder: Folder) -> list[str]:
     return [] if folder.is_empty() else list(filter(is_part, folder.names()))
 
 
-def read_part(folder: Folder, name: str, record: type[Record]) -> list[Record]:
+def read_part(
+    folder: Folder, name: str, record: type[Record], only_row: int | None = None
+) -> list[Record]:
     try:
         table = pq.read_table(pa.BufferReader(folder.read(name)))
         if int(table.schema.metadata[_VERSION_KEY]) > FORMAT_VERSION:
             raise RaybodyError(f"{folder} is from a newer raybody. Upgrade raybody.")
-        return [record.model_validate(row) for row in table.to_pylist()]
+        rows = table if only_row is None else table.slice(only_row, 1)
+        return [record.model_validate(row) for row in rows.to_pylist()]
     except (ValueError, KeyError, TypeError, OSError) as error:
         raise RaybodyError(
             f"{folder.locate(name)} is damaged. Delete it, and run `raybody label` again."
         ) from error
-
-
-def count_rows(parquet: bytes) -> Counter[str]:
-    """Rows by status, and the number of `people`."""
-    table = pq.read_table(pa.BufferReader(parquet), columns=["status", "people"])
-    people = len(pc.list_flatten(table["people"]))
-    return Counter(table["status"].to_pylist()) + Counter(people=people)

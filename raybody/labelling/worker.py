@@ -2,91 +2,135 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
 import ray
 
-from raybody.errors import ImageError, RaybodyError, S3Error, StorageError
-from raybody.export.previews import draw_preview
-from raybody.images import Photo, check_size, encode_image, load_photo
-from raybody.labelling.shards import Shard, preview_name
-from raybody.labelling.table import count_rows, to_parquet
+from raybody.downloads import cached
+from raybody.errors import RaybodyError, StorageError
+from raybody.images import Photo
+from raybody.labelling.digest import Digest
+from raybody.labelling.fetching import fetch_photo, in_order, is_storage_fault
+from raybody.labelling.parts import Assignment, Footer
+from raybody.labelling.shards import Shard
+from raybody.labelling.subjects import Subject
+from raybody.labelling.table import read_part, to_parquet
+from raybody.person import Row, SubjectRow
 from raybody.reconstruct import Reconstructor
 from raybody.storage import FileInfo, Folder, as_utf8
 
+Fetched = Photo | RaybodyError
+
+_FETCHED_AHEAD, _IMAGES_ON_A_GPU = 3, 16
+_PICKS_PER_PART = 24
+
 
 @dataclass(frozen=True)
-class Assignment:
-    shard: Shard
-    previews: int
+class Setup:
+    source: Folder
+    out: Folder
+    weights: ray.ObjectRef
+    pretrained: dict[str, ray.ObjectRef]  # by their names in the cache
+    options: dict[str, Any]  # for the Reconstructor
 
 
 @dataclass(frozen=True)
 class Outcome:
-    counts: Counter[str]
-    failure: RaybodyError | None = None  # ends the job
+    digest: Digest
+    failure: RaybodyError | None = None  # of the shard as a whole
 
 
 class Labeller:
-    def __init__(
-        self, source: Folder, out: Folder, weights: ray.ObjectRef, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, setup: Setup) -> None:
         cv2.setNumThreads(1)
-        self._source, self._out = source, out
-        self._model = Reconstructor(weights=ray.get(weights), threads=1, **options)
+        for name, contents in setup.pretrained.items():
+            cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
+        self._source, self._out = setup.source, setup.out
+        self._model = Reconstructor(weights=ray.get(setup.weights), threads=1, **setup.options)
+        self._is_on_gpu = setup.options["device"] != "cpu"
+        self._fetching = ThreadPoolExecutor(_FETCHED_AHEAD)
+        # Calls that reach a GPU's networks together run as one batch.
+        self._in_flight = _IMAGES_ON_A_GPU if self._is_on_gpu else 1
+        self._predicting = ThreadPoolExecutor(self._in_flight)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        assignment = row["item"]
         try:
-            work = self._fuse if row["item"].shard.subjects else self._label
-            return {"outcome": Outcome(work(row["item"]))}
+            digest = (
+                self._fuse(assignment.shard)
+                if assignment.shard.subjects
+                else self._label(assignment)
+            )
         except RaybodyError as error:
-            return {"outcome": Outcome(Counter(), error)}
+            return {"outcome": Outcome(Digest(), error)}
+        return {"outcome": Outcome(digest)}
 
-    def _fuse(self, assignment: Assignment) -> Counter[str]:
-        rows, faults, shard = [], list[type](), assignment.shard
-        for subject in shard.subjects:
-            unread: list[str] = []
-            photos = self._photos(subject.files, faults, unread)
-            row = self._model.fuse_row(subject.name, photos, subject.height_cm)
-            if unread:
-                status = "ok" if row.shape else "error"
-                row = row.model_copy(update={"status": status, "error": unread[0]})
-            rows.append(row)
-        self._out.write(shard.provisional_part if faults else shard.part, to_parquet(rows))
-        return Counter(subjects=len(rows), unfetched=faults.count(S3Error))
+    def _label(self, assignment: Assignment) -> Digest:
+        shard, reusable = assignment.shard, assignment.reusable
+        earlier = {
+            part: read_part(self._out, part, Row) for part in {p for p, _ in reusable.values()}
+        }
+        rows = {file: earlier[part][row] for file, (part, row) in reusable.items()}
+        new, unread = [file for file in shard.files if file not in rows], dict[FileInfo, Fetched]()
 
-    def _photos(
-        self, files: Iterable[FileInfo], faults: list[type], unread: list[str]
-    ) -> Iterator[Photo]:
-        for file in files:
-            photo = self._load(file, faults)
+        def predict(file: FileInfo, photo: Fetched) -> Row:
             if isinstance(photo, Photo):
-                yield photo
-            else:
-                unread.append(as_utf8(f"{file.name}: {photo}"))
+                return self._model.predict_row(file.name, photo)
+            if isinstance(photo, StorageError):
+                unread[file] = photo
+            return self._model.error_row(file.name, photo)
 
-    def _load(self, file: FileInfo, faults: list[type]) -> Photo | RaybodyError:
-        """Notes the faults of storage, which a later run tries again."""
-        try:
-            check_size(file.size)
-            return load_photo(self._source.read(file.name))
-        except (ImageError, StorageError) as error:
-            faults += [type(error)] if isinstance(error, StorageError) else []
-            return error
+        pairs = zip(new, self._photos(new), strict=True)
+        made = in_order(
+            lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
+        )
+        rows |= zip(new, made, strict=True)
+        part, ordered = (
+            shard.provisional_part if unread else shard.part,
+            [rows[f] for f in shard.files],
+        )
+        digest = Digest.of(ordered, shard.files, part, _PICKS_PER_PART)
+        digest.counts["unfetched"] = sum(map(is_storage_fault, unread.values()))
+        footer = Footer([None if file in unread else file for file in shard.files], digest)
+        self._out.write(part, to_parquet(ordered, footer.as_metadata()))
+        return digest.model_copy(update={"counts": digest.counts + Counter(new=len(new))})
 
-    def _label(self, assignment: Assignment) -> Counter[str]:
-        rows, faults, previews_left = [], list[type](), assignment.previews
-        for file in assignment.shard.files:
-            if not isinstance(photo := self._load(file, faults), Photo):
-                rows.append(self._model.error_row(file.name, photo))
-                continue
-            rows.append(self._model.predict_row(file.name, photo))
-            if rows[-1].people and previews_left:
-                preview = draw_preview(photo.pixels, rows[-1].people, self._model.body)
-                self._out.write(preview_name(file.name), encode_image(preview, "JPEG"))
-                previews_left -= 1
-        parquet, shard = to_parquet(rows), assignment.shard
-        self._out.write(shard.provisional_part if faults else shard.part, parquet)
-        return count_rows(parquet) + Counter(unfetched=faults.count(S3Error))
+    def _fuse(self, shard: Shard) -> Digest:
+        errors: list[RaybodyError] = []
+        rows = [self._subject_row(subject, errors) for subject in shard.subjects]
+        is_provisional = any(isinstance(error, StorageError) for error in errors)
+        digest = Digest(counts=Counter(unfetched=sum(map(is_storage_fault, errors))))
+        parquet = to_parquet(rows, Footer([], digest).as_metadata())
+        self._out.write(shard.provisional_part if is_provisional else shard.part, parquet)
+        return digest
+
+    def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:
+        messages = []
+
+        def readable() -> Iterator[Photo]:
+            for file, photo in zip(subject.files, self._photos(subject.files), strict=True):
+                if isinstance(photo, Photo):
+                    yield photo
+                else:
+                    errors.append(photo)
+                    messages.append(as_utf8(f"{file.name}: {photo}"))
+
+        row = self._model.fuse_row(subject.name, readable(), subject.height_cm)
+        status = "ok" if row.shape else "error"
+        return row.model_copy(update={"status": status, "error": messages[0]}) if messages else row
+
+    def _photos(self, files: Iterable[FileInfo]) -> Iterator[Fetched]:
+        return in_order(self._fetch, files, _FETCHED_AHEAD * self._in_flight)
+
+    def _fetch(self, file: FileInfo) -> Future[Fetched]:
+        """A GPU outruns its own node's decoders, so it has the cluster's CPUs decode for it."""
+        if self._is_on_gpu:
+            return _fetch_elsewhere.remote(self._source, file).future()
+        return self._fetching.submit(fetch_photo, self._source, file)
+
+
+_fetch_elsewhere: Any = ray.remote(num_cpus=1)(fetch_photo)

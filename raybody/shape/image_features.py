@@ -1,5 +1,6 @@
 """What `quality="best"` adds: DINOv2's features of the person, on a grey background."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
@@ -29,8 +30,7 @@ def image_features(
     return dinov2((mask * pixels[:, :WIDTH] + (1 - mask) * 128).astype(np.uint8)[None])[0][0]
 
 
-def _module() -> "torch.nn.Module":
-    checkpoint = hub_checkpoint("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+def _module(checkpoint: Path) -> "torch.nn.Module":
     from raybody.shape.dinov2_network import Dinov2Features
 
     return Dinov2Features(checkpoint, (HEIGHT, WIDTH), LAYERS, BANDS)
@@ -38,6 +38,7 @@ def _module() -> "torch.nn.Module":
 
 DINOV2 = Pretrained(
     "dinov2",
+    lambda: hub_checkpoint("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
     _module,
     lambda network: export_onnx(network, np.zeros((1, HEIGHT, WIDTH, 3), np.uint8)),
 )

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from raybody.claims import claimed
 from raybody.images import encode_image, load_image
 from raybody.labelling.shards import plan_shards
 from raybody.person import Person
@@ -65,6 +66,13 @@ def test_it_shows_progress_a_summary_and_previews(labelled):
     assert len(previews) == 2 and all(preview[:, -500:].std() > 10 for preview in previews)
 
 
+def test_the_report_shows_counts_causes_and_pictures(labelled):
+    page = (labelled[0] / "_report.html").read_text()
+    assert "<th>Rows<td>5" in page and "The file is empty." in page and "waist_cm" in page
+    confidences = [float(number) for number in re.findall(r"confidence (\d\.\d+)", page)]
+    assert len(confidences) == page.count("<img") == 2 and confidences == sorted(confidences)
+
+
 def test_s3_gives_the_same_table(run, labelled, source, bucket):
     remote = open_folder(f"{bucket}/in")
     for file in open_folder(source).files():
@@ -85,7 +93,7 @@ def test_a_rerun_takes_in_changes(run, photos, tmp_path):
     assert rows_by_path(pq.read_table(source / "out"))["link.jpg"]["status"] == "error"
     (source / "skier.jpg").rename(tmp_path / "later.jpg")
     (source / "baker.jpg").rename(source / os.fsdecode(b"caf\xe9.jpg"))
-    run(*command)
+    assert "Labelled 2 images" in run(*command).stdout
     rows = rows_by_path(pq.read_table(source / "out"))
     assert set(rows) == {"link.jpg", "caf\\xe9.jpg", "dinner.jpg", "street.jpg"}
     assert all(len(row["people"]) == 1 for row in rows.values())
@@ -109,16 +117,18 @@ def test_each_refusal_is_one_line_and_loses_nothing(run, labelled, source, photo
     ]:
         (line,) = run("raybody", "label", *arguments, status=1).stderr.splitlines()
         assert cause in line
+    with claimed(open_folder(out)):
+        assert "Another job" in run("raybody", "label", source, out, status=1).stderr
     assert sorted(open_folder(out).files()) == before and not new.exists()
 
 
-@given(st.sets(st.text("abc/", min_size=1), min_size=1), st.integers(1, 9))
-def test_shards_hold_each_file_once(names, size):
+@given(st.sets(st.text("abc/", min_size=1), min_size=1))
+def test_shards_hold_each_file_once(names):
     files = [FileInfo(name, 1, "") for name in sorted(names)]
-    assert [file for shard in plan_shards(files, size) for file in shard.files] == files
+    assert [file for shard in plan_shards(files) for file in shard.files] == files
 
 
 def test_one_new_file_leaves_most_shards_alone():
-    files = [FileInfo(f"{number:04}.jpg", 1, "") for number in range(1000)]
-    before, after = ({s.part for s in plan_shards(chosen, 8)} for chosen in (files[1:], files))
-    assert len(after - before) <= 2 and len(after) > 100
+    files = [FileInfo(f"{number:04}.jpg", 1, "") for number in range(900)]
+    before, after = ({s.part for s in plan_shards(chosen)} for chosen in (files[1:], files))
+    assert len(after - before) <= 2 and len(after) > 90

@@ -1,0 +1,88 @@
+"""What the summary and the report need to know about some rows. Digests add up, and stay small."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from raybody.person import Row
+from raybody.storage import FileInfo
+
+MAX_PICKS = 200
+BIN_WIDTH = 2
+_MAX_CAUSES, _EXAMPLES = 50, 3
+
+
+class Pick(BaseModel):
+    """A row with people, which could be shown."""
+
+    file: FileInfo
+    part: str
+    row: int
+    confidence: float  # the mean over the largest person's keypoints
+
+    @property
+    def lot(self) -> int:
+        return zlib.crc32(ascii(self.file.name).encode())
+
+
+class Digest(BaseModel):
+    counts: Counter[str] = Counter()  # rows by status, `people`, and `unfetched` images
+    causes: Counter[str] = Counter()
+    examples: dict[str, list[str]] = {}  # by cause
+    histograms: dict[str, Counter[int]] = {}  # people by measurement and bin
+    least_confident: list[Pick] = []
+    sample: list[Pick] = []
+
+    @classmethod
+    def of(cls, rows: list[Row], files: Iterable[FileInfo], part: str, picks: int) -> "Digest":
+        digest, found = cls(), []
+        for number, (row, file) in enumerate(zip(rows, files, strict=True)):
+            digest.counts.update({row.status: 1, "people": len(row.people)})
+            if row.error:
+                cause = _cause(row)
+                digest.causes[cause] += 1
+                digest.examples.setdefault(cause, []).append(row.path)
+            for person in row.people:
+                for name, size in person.shape.measurements.items():
+                    digest.histograms.setdefault(name, Counter())[int(size.value // BIN_WIDTH)] += 1
+            if row.people:
+                confidence = float(row.people[0].keypoint_confidence.mean())
+                found.append(Pick(file=file, part=part, row=number, confidence=confidence))
+        digest.least_confident = digest.sample = found
+        digest._trim(picks)
+        return digest
+
+    @property
+    def rows(self) -> int:
+        return self.counts["ok"] + self.counts["no_person"] + self.counts["error"]
+
+    def add(self, other: "Digest") -> None:
+        self.counts.update(other.counts)
+        self.causes.update(other.causes)
+        for cause, paths in other.examples.items():
+            self.examples.setdefault(cause, []).extend(paths)
+        for name, bins in other.histograms.items():
+            self.histograms.setdefault(name, Counter()).update(bins)
+        self.least_confident = self.least_confident + other.least_confident
+        self.sample = self.sample + other.sample
+        self._trim(MAX_PICKS)
+
+    def gallery(self, count: int) -> list[Pick]:
+        """Half are the least confident, and half are drawn by lot. Least confident first."""
+        picks = {pick.file: pick for pick in self.least_confident[: count // 2] + self.sample}
+        return sorted(list(picks.values())[:count], key=lambda pick: pick.confidence)
+
+    def _trim(self, picks: int) -> None:
+        self.least_confident = sorted(self.least_confident, key=lambda p: p.confidence)[:picks]
+        self.sample = sorted(self.sample, key=lambda pick: pick.lot)[:picks]
+        self.causes = Counter(dict(self.causes.most_common(_MAX_CAUSES)))
+        self.examples = {cause: sorted(self.examples[cause])[:_EXAMPLES] for cause in self.causes}
+
+
+def _cause(row: Row) -> str:
+    """The message without what is particular to one file."""
+    message = (row.error or "").replace(row.path, "FILE")
+    return re.sub(r"(damaged or cut short):.*", r"\1.", message, flags=re.S)

@@ -1,0 +1,77 @@
+"""The previews, and OUT/_report.html, which needs no other file."""
+
+import base64
+import re
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import jinja2
+
+from raybody.body.model import BodyModel
+from raybody.errors import StorageError
+from raybody.export.previews import draw_preview
+from raybody.images import Photo, encode_image
+from raybody.labelling.digest import BIN_WIDTH, Digest, Pick
+from raybody.labelling.fetching import fetch_photo
+from raybody.labelling.table import read_part
+from raybody.person import Row
+from raybody.storage import Folder, as_utf8
+
+PREVIEWS, REPORT = "_previews", "_report.html"
+
+
+@dataclass(frozen=True)
+class Summary:
+    source: Folder
+    out: Folder
+    model_id: str
+    digest: Digest  # of the whole table
+    labelled: int  # by this run
+    other_files: int
+    subjects: int
+    seconds: float
+
+
+def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
+    folder, digest = summary.out / PREVIEWS, summary.digest
+    picks = {_preview_name(pick): pick for pick in digest.gallery(previews)}
+    present = {file.name for file in folder.files()}
+    for name in present - picks.keys():
+        folder.delete(name)
+    gallery = []
+    for name, pick in picks.items():
+        with suppress(StorageError):  # a picture is not worth the job
+            if jpeg := folder.read(name) if name in present else _draw(pick, summary, body):
+                if name not in present:
+                    folder.write(name, jpeg)
+                gallery.append(
+                    (as_utf8(pick.file.name), pick.confidence, base64.b64encode(jpeg).decode())
+                )
+    template = jinja2.Template(
+        Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True
+    )
+    plots = {name: _bars(bins) for name, bins in digest.histograms.items()}
+    page = template.render(run=summary, digest=digest, plots=plots, gallery=gallery)
+    summary.out.write(REPORT, page.encode(errors="backslashreplace"))
+
+
+def _draw(pick: Pick, summary: Summary, body: BodyModel) -> bytes | None:
+    photo = fetch_photo(summary.source, pick.file)
+    if not isinstance(photo, Photo):
+        return None
+    people = read_part(summary.out, pick.part, Row, pick.row)[0].people
+    return encode_image(draw_preview(photo.pixels, people, body), "JPEG")
+
+
+def _preview_name(pick: Pick) -> str:
+    stem = re.sub(r"[^\w.-]", "_", PurePosixPath(pick.file.name).stem[:48])
+    return f"{stem}-{zlib.crc32(ascii(pick.file).encode()):08x}.jpg"
+
+
+def _bars(bins: dict[int, int]) -> dict[str, Any]:
+    span, tallest = range(min(bins), max(bins) + 1), max(bins.values())
+    bars = [(n * BIN_WIDTH, bins.get(n, 0), 100 * bins.get(n, 0) / tallest) for n in span]
+    return {"bars": bars, "low": span.start * BIN_WIDTH, "high": span.stop * BIN_WIDTH}

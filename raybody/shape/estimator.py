@@ -42,8 +42,14 @@ class ShapeEstimator:
         return self._estimates(means, factors)
 
     def from_masks(self, masks: Sequence[np.ndarray]) -> list[ShapeEstimate]:
-        profiles = [profile_of_mask(_checked(mask, number)) for number, mask in enumerate(masks)]
-        return self._estimates(*self._mask_network(np.stack(profiles, dtype=np.float32)))
+        """Each is the mean over the mask and its mirror image."""
+        checked = [_checked(mask, number) for number, mask in enumerate(masks)]
+        profiles = [profile_of_mask(side) for mask in checked for side in (mask, mask[:, ::-1])]
+        both = self._estimates(*self._mask_network(np.stack(profiles, dtype=np.float32)))
+        return [
+            ShapeEstimate(a.body, (a.mean + b.mean) / 2, (a.covariance + b.covariance) / 2)
+            for a, b in zip(both[::2], both[1::2], strict=True)
+        ]
 
     @cached_property
     def _mask_network(self) -> Network:

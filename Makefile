@@ -11,7 +11,7 @@ demo: setup
 	$(BIN)/raybody label examples/photos demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --durations=10
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-all lint
 
 setup: .venv/installed
 	$(BIN)/raybody download --all
@@ -11,7 +11,10 @@ demo: setup
 	$(BIN)/raybody label examples/photos demo
 
 test: setup
-	$(BIN)/pytest --durations=10
+	$(BIN)/pytest -m "not slow"
+
+test-all: setup
+	$(BIN)/pytest
 
 lint: .venv/installed
 	$(BIN)/ruff check .

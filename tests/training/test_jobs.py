@@ -115,6 +115,7 @@ def test_the_paper_s_recipe_runs_through_both_phases_with_smpl(run, smpl_folder,
     assert 150 < shape["measurements"]["height_cm"]["value"] < 190
 
 
+@pytest.mark.slow
 def test_cross_validation_on_plain_folders(run, snapshot, tmp_path):
     for clip in open_data(str(snapshot)).clips:
         subject, shape = tmp_path / "people" / clip.subject, clip.open().shape

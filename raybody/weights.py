@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Role = Literal["shape", "pose", "masks", "image"]
 _REQUIRED: tuple[Role, ...] = ("shape", "pose")
+# By architecture. These join the shape network, and do not replace it.
+ADDED_ROLES: dict[str, Role] = {"mask-mlp": "masks", "dinov2-linear": "image"}
 
 FORMAT_VERSION = 1
 CARD = "model.json"
@@ -81,10 +83,8 @@ class Weights:
         try:
             card = _parse_card(folder.read(CARD), folder)
             hashes = {n: h for net in card.networks.values() for n, h in net.sha256.items()}
-            files = {
-                name: folder.read(name)
-                for name in [*_file_names(*_REQUIRED, *card.networks), *hashes]
-            }
+            names = {*_file_names(*_REQUIRED, *card.networks), *hashes}
+            files = {name: folder.read(name) for name in sorted(names)}
         except StorageError as error:
             raise WeightsError(f"No usable weights in {folder}. {error} {_FIX}") from error
         for name, data in files.items():
@@ -109,7 +109,7 @@ class Weights:
 
     def load(self, role: Role, runtime: Runtime) -> Network:
         if role not in self.card.networks:
-            arch = "mask-mlp" if role == "masks" else "dinov2-linear"
+            arch = next(name for name, added in ADDED_ROLES.items() if added == role)
             raise WeightsError(
                 f"These weights have no {role} network for {self.body.id}. "
                 f"Add it with `raybody train phase1 --arch {arch} --weights THESE`."

@@ -131,10 +131,16 @@ def _on_performers(
     rotations = matrix_from_axis_angle(axis_angles + wobble * rng.normal(size=axis_angles.shape))
     skeletons = mocap.skeletons[mocap.clip_numbers[np.where(rng.random(count) < 0.9, rows, others)]]
     skeletons = _varied(skeletons, rng)
-    flipped = rng.random(count) < 0.5
+    _mirror_half(rotations, skeletons, rng)
+    return rotations, performer_keypoints(body, skeletons, rotations)
+
+
+def _mirror_half(
+    rotations: Rotations, skeletons: Float[np.ndarray, "people 24 3"], rng: np.random.Generator
+) -> None:
+    flipped = rng.random(len(rotations)) < 0.5
     rotations[flipped] = mirrored(rotations[flipped])
     skeletons[flipped] = skeletons[flipped][:, MIRRORED_JOINTS] * (-1, 1, 1)
-    return rotations, performer_keypoints(body, skeletons, rotations)
 
 
 def _varied(
@@ -161,9 +167,7 @@ def frontal_poses(
     rows = mocap.draw(rng, count)
     rotations = matrix_from_axis_angle(mocap.axis_angles[rows])
     skeletons = mocap.skeletons[mocap.clip_numbers[rows]]
-    flipped = rng.random(count) < 0.5
-    rotations[flipped] = mirrored(rotations[flipped])
-    skeletons[flipped] = skeletons[flipped][:, MIRRORED_JOINTS] * (-1, 1, 1)
+    _mirror_half(rotations, skeletons, rng)
     tilts = matrix_from_euler("xz", rng.normal(0, _TILT_DEGREES, (count, 2)))
     rotations[:, 0] = R_CAMERA_FRONTAL @ tilts @ rotations[:, 0]
     keypoints = performer_keypoints(body, _varied(skeletons, rng), rotations)

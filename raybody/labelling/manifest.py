@@ -21,6 +21,7 @@ class Manifest(BaseModel, protected_namespaces=()):
     def check(self, out: Folder) -> None:
         """Only a new folder will do, or a table that this job continues."""
         if not out.exists(_NAME):
+            # Asked again, since a job that starts with this one may have just written it.
             if not (is_unused(out) or out.exists(_NAME)):
                 raise RaybodyError(
                     f"{out} holds files that are not raybody's labels. Name another OUT."

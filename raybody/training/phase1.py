@@ -20,10 +20,8 @@ from raybody.storage import Folder, open_folder
 from raybody.training.recipes import Overrides, RecipeName, recipe_for
 from raybody.training.shape_data import ShapeData, score_network
 from raybody.training.task import Job, Task
-from raybody.weights import Phase1Data, Role, Weights, new_network
+from raybody.weights import ADDED_ROLES, Phase1Data, Weights, new_network
 
-# These join the shape network of --weights, and do not replace it.
-_ADDED_ROLES: dict[str, Role] = {"mask-mlp": "masks", "dinov2-linear": "image"}
 _MASKS = "rendered masks, mostly of people who pose to be measured"
 
 
@@ -53,7 +51,7 @@ class Phase1:
         )
         recipe = recipe_for(self.recipe, architecture, phase=1)
         base, bodies = Weights.open(self.weights), BodyFamily.open(self.body)
-        role = _ADDED_ROLES.get(architecture, "shape")
+        role = ADDED_ROLES.get(architecture, "shape")
         if role != "shape":
             bodies = bodies.for_body(base.body)
             if self.recipe == "paper" or (role == "masks" and self.data):

@@ -62,13 +62,11 @@ class Phase2:
         trained, tested = self._divide(data)
         choice, earlier = self._earlier_data(base, bodies, recipe)
         download_all()
-        tuning = _FineTuning(
-            self, base, bodies, recipe, earlier, trained, tested, describe(data), notify
-        )
-        replayed = f"; {recipe.replay_share:.0%} replayed from {earlier.description}"
-        description = f"{len(trained)} subjects of {describe(data)}" + replayed * bool(
-            recipe.replay_share
-        )
+        name = describe(data)
+        tuning = _FineTuning(self, base, bodies, recipe, earlier, trained, tested, name, notify)
+        description = f"{len(trained)} subjects of {name}"
+        if recipe.replay_share:
+            description += f"; {recipe.replay_share:.0%} replayed from {earlier.description}"
         folders = {f"phase 1's {name}": folder for name, folder in earlier.folders.items()}
         folders |= {"--data": data.folder} if self.data else {}
         settings = {

@@ -9,6 +9,10 @@ class ImageError(RaybodyError):
     """A file or array is not a usable image."""
 
 
+class ImageSizeError(ImageError):
+    """An image has more bytes or pixels than raybody takes."""
+
+
 class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 
@@ -19,6 +23,10 @@ class MissingFileError(StorageError):
 
 class S3Error(StorageError):
     """A request to S3 failed, even after retries. A later one may succeed."""
+
+
+class EndpointError(StorageError):
+    """A raybody server failed at one image. A later request may succeed."""
 
 
 class WeightsError(RaybodyError):

@@ -6,20 +6,22 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import cv2
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from raybody.errors import ImageError
+from raybody.errors import ImageError, ImageSizeError
 
 Pixels = UInt8[np.ndarray, "height width 3"]
 
 
 @dataclass(frozen=True)
 class Photo:
-    pixels: Pixels
-    focal_px: float | None = None  # from EXIF
+    pixels: Pixels  # of a large photo, fewer than it has
+    size: tuple[int, int]  # its full width and height
+    focal_px: float | None = None  # from EXIF, in full-size pixels
 
 
 ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Photo
@@ -27,6 +29,7 @@ ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Photo
 MAX_BYTES = 1 << 30
 MAX_PIXELS = 250_000_000
 SIGNATURE_BYTES = 32
+_ENOUGH_PIXELS = 700_000  # the networks look at 0.2 megapixels, and at people 256 pixels tall
 _FILM_DIAGONAL_MM, _MIN_SENSOR_PIXELS = 43.27, 3000
 _RESOLUTION_UNITS_MM = {2: 25.4, 3: 10.0, 4: 1.0}
 
@@ -62,14 +65,18 @@ def check_size(size_bytes: int) -> None:
     if size_bytes == 0:
         raise ImageError("The file is empty.")
     if size_bytes > MAX_BYTES:
-        raise ImageError(f"The file is over the limit of {MAX_BYTES >> 20} MiB. Save it smaller.")
+        raise ImageSizeError(
+            f"The file is over the limit of {MAX_BYTES >> 20} MiB. Save it smaller."
+        )
 
 
 def load_image(image: ImageInput) -> Pixels:
-    return load_photo(image).pixels
+    """At full size."""
+    return load_photo(image, enough_pixels=MAX_PIXELS).pixels
 
 
-def load_photo(image: ImageInput) -> Photo:
+def load_photo(image: ImageInput, enough_pixels: int = _ENOUGH_PIXELS) -> Photo:
+    """Halved as often as leaves `enough_pixels`, which a JPEG's decoder does far faster."""
     if isinstance(image, Photo):
         return image
     if isinstance(image, np.ndarray):
@@ -78,15 +85,16 @@ def load_photo(image: ImageInput) -> Photo:
                 f"Got a {image.dtype} array of shape {image.shape}. "
                 "Give RGB uint8 of shape (height, width, 3)."
             )
-        return Photo(np.ascontiguousarray(image))
+        size = image.shape[1], image.shape[0]
+        return Photo(_reduced(np.ascontiguousarray(image), size, enough_pixels), size)
     if isinstance(image, bytes | bytearray | memoryview):
         check_size(len(image))
-        return _decode(bytes(image))
+        return _decode(bytes(image), enough_pixels)
     if not isinstance(image, str | os.PathLike):
         raise ImageError(f"Got a {type(image).__name__}. Give a path, bytes or an RGB uint8 array.")
     try:
         check_size(Path(image).stat().st_size)
-        return _decode(Path(image).read_bytes())
+        return _decode(Path(image).read_bytes(), enough_pixels)
     except OSError as error:
         raise ImageError(f"Cannot read the file: {error.strerror}.") from error
 
@@ -97,24 +105,41 @@ def encode_image(pixels: np.ndarray, image_format: str) -> bytes:
     return buffer.getvalue()
 
 
-def _decode(data: bytes) -> Photo:
+def _decode(data: bytes, enough_pixels: int) -> Photo:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        focal_px = _focal_length(image)
+        focal_px, size = _focal_length(image), image.size
+        factor = _reduction(size, enough_pixels)
+        image.draft(None, (size[0] // factor, size[1] // factor))
+        as_stored = image.size
         ImageOps.exif_transpose(image, in_place=True)
-        return Photo(_to_rgb(image), focal_px)
+        if image.size != as_stored:
+            size = size[1], size[0]
+        return Photo(_reduced(_to_rgb(image), size, enough_pixels), size, focal_px)
     except UnidentifiedImageError as error:
         raise ImageError(
             "The file is not a readable JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image."
         ) from error
     except Image.DecompressionBombError as error:
-        raise ImageError(
+        raise ImageSizeError(
             f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down."
         ) from error
     except Exception as error:  # each decoder has exception types of its own
         raise ImageError(f"The image is damaged or cut short: {error}".strip()) from error
+
+
+def _reduction(size: tuple[int, int], enough_pixels: int) -> int:
+    most = min(math.sqrt(size[0] * size[1] / enough_pixels), min(size) / 256)
+    return 2 ** int(math.log2(max(most, 1)))
+
+
+def _reduced(pixels: Pixels, size: tuple[int, int], enough_pixels: int) -> Pixels:
+    wanted = tuple(math.ceil(side / _reduction(size, enough_pixels)) for side in size)
+    if pixels.shape[1::-1] == wanted:
+        return pixels
+    return cv2.resize(pixels, wanted, interpolation=cv2.INTER_AREA)
 
 
 def _focal_length(image: Image.Image) -> float | None:

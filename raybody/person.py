@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator
 from pydantic_core import core_schema
 
 from raybody.body.measurements import MeasurementName
+from raybody.errors import ImageError
 from raybody.storage import as_utf8
 
 
@@ -99,3 +100,9 @@ class SubjectRow(_Record):
     height_cm: float | None = None  # as given
     model_id: str
     shape: Shape | None = None
+
+    def sure_shape(self) -> Shape:
+        """Raises unless every photo could be read, and one showed somebody."""
+        if self.error or self.shape is None:
+            raise ImageError(self.error or "Nobody was found in any of the images.")
+        return self.shape

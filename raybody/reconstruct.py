@@ -1,24 +1,22 @@
 """The pipeline from an image to its people. Every interface calls this one."""
 
+import copy
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 
-from raybody.detection.front_end import Detection, FrontEnd
+from raybody.detection.front_end import FrontEnd
+from raybody.detection.sighting import Sighting
 from raybody.errors import ClipError, ImageError, RaybodyError
-from raybody.geometry.boxes import Box
 from raybody.geometry.camera import Camera
-from raybody.geometry.crops import Pyramid
-from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import HIP_KEYPOINTS
-from raybody.images import ImageInput, Photo, Pixels, load_photo
+from raybody.images import ImageInput, Photo, load_photo
 from raybody.person import Person, Row, Shape, SubjectRow
-from raybody.pose.estimator import PosedPeople, PoseEstimator, PoseMethod
+from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.runtime import Runtime
 from raybody.shape.estimate import ShapeEstimate
@@ -29,9 +27,25 @@ from raybody.storage import as_utf8
 from raybody.videos import is_video, read_frames
 from raybody.weights import Weights
 
+People = Literal["all", "one"]
+
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
 _PIPELINE_VERSION = 1
 _VIDEO_FRAMES = 24
+
+
+@dataclass(frozen=True)
+class Description:
+    photo: Photo
+    index: int  # of that photo among the views
+    people: list[dict[str, Any]]  # each Person's fields, without those that were not asked for
+    views: int  # in which someone was found
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a Row that come from the photo."""
+        width, height = self.photo.size
+        status = "ok" if self.people else "no_person"
+        return {"status": status, "width": width, "height": height, "people": self.people}
 
 
 class Reconstructor:
@@ -48,7 +62,7 @@ class Reconstructor:
 
     def __init__(
         self,
-        people: Literal["all", "one"] = "all",
+        people: People = "all",
         *,
         weights: str | os.PathLike[str] | Weights | None = None,
         device: str = "cpu",
@@ -57,51 +71,66 @@ class Reconstructor:
         quality: Quality = "default",
         self_occlusion: bool = True,
     ) -> None:
-        _check_choice("people", people, ("all", "one"))
-        _check_choice("pose_method", pose_method, get_args(PoseMethod))
+        self._choose(people, pose_method)
         _check_choice("quality", quality, get_args(Quality))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
         self.body = weights.body
         self.model_id = model_id(weights)
         self._shapes = ShapeEstimator(weights, runtime, quality)
-        self._poses, self._pose_method = (
-            PoseEstimator(weights, runtime, self_occlusion),
-            pose_method,
-        )
-        front_end = FrontEnd(runtime)
-        self._detect = front_end.everyone if people == "all" else front_end.main_person
+        self._poses = PoseEstimator(weights, runtime, self_occlusion)
+        self._front_end = FrontEnd(runtime)
+
+    def with_options(self, people: People, pose_method: PoseMethod) -> "Reconstructor":
+        """Costs nothing: it shares this one's networks."""
+        other = copy.copy(self)
+        other._choose(people, pose_method)
+        return other
+
+    def load_all(self) -> None:
+        """Otherwise each network is loaded, and found to be damaged, when it is first needed."""
+        self._front_end.load_all()
 
     def predict(self, image: ImageInput, height_cm: float | None = None) -> list[Person]:
         """The people in a file, its bytes or an RGB uint8 array, largest first.
 
         `height_cm` belongs to the largest. Raises ImageError if the image cannot be read.
         """
+        return [Person(**fields) for fields in self.describe([image], height_cm).people]
+
+    def describe(
+        self,
+        views: Iterable[ImageInput],
+        height_cm: float | None = None,
+        posed: bool = True,
+        measured: bool = True,
+    ) -> Description:
+        """The people in the first view that shows any. All views inform the largest's shape."""
         if height_cm is not None:
             check_height(height_cm)
-        photo = load_photo(image)
-        height, width = photo.pixels.shape[:2]
-        camera = Camera.for_image(width, height, photo.focal_px)
-        pyramid, detections, is_flipped = self._look_at(photo)
-        if not detections:
-            return []
-        shapes = self._shapes.from_photo(pyramid, [found.landmarks for found in detections])
-        if height_cm is not None:
-            shapes[0] = shapes[0].given_height(height_cm)
-        posed = self._poses.estimate(
-            [found.landmarks for found in detections],
-            np.stack([shape.mean for shape in shapes]),
-            replace(camera, centre_px=(width / 2 - is_flipped, height / 2)),
-            np.array([0, 0, width - 1, height - 1]),
-            self._pose_method,
-        )
-        boxes = [found.box for found in detections]
-        if is_flipped:
-            posed = posed.mirrored(width)
-            boxes = [np.array([width - x2, y1, width - x1, y2]) for x1, y1, x2, y2 in boxes]
-        return self._people(
-            boxes, [found.score for found in detections], shapes, posed, camera.focal_px
-        )
+        sightings = enumerate(self._look_at(view) for view in views)
+        for index, sighting in sightings:  # noqa: B007
+            if sighting.detections:
+                break
+        else:
+            return Description(sighting.photo, index, [], 0)
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        others = [estimate for _, other in sightings for estimate in self._largest_shape(other)]
+        shapes[0] = _fused([shapes[0], *others], height_cm)
+        people = [
+            {
+                "box": sighting.box_in_photo(found.box),
+                "score": found.score,
+                "focal_length": sighting.focal_px,
+                "shape": shape.fields(measured),
+            }
+            for found, shape in zip(sighting.detections, shapes, strict=True)
+        ]
+        if posed:
+            betas = np.stack([shape.mean for shape in shapes])
+            poses = self._poses.estimate(sighting, betas, self._pose_method)
+            people = [person | pose for person, pose in zip(people, poses.fields(), strict=True)]
+        return Description(sighting.photo, index, people, 1 + len(others))
 
     def predict_batch(self, images: Iterable[ImageInput]) -> list[list[Person] | ImageError]:
         """For each image, its people or the reason why it cannot be read."""
@@ -119,25 +148,14 @@ class Reconstructor:
             photo = load_photo(image)
         except ImageError as error:
             return self.error_row(path, error)
-        people = self.predict(photo, height_cm)
-        return Row(
-            path=path,
-            status="ok" if people else "no_person",
-            width=photo.pixels.shape[1],
-            height=photo.pixels.shape[0],
-            model_id=self.model_id,
-            people=people,
-        )
+        return Row(path=path, model_id=self.model_id, **self.describe([photo], height_cm).fields())
 
     def error_row(self, path: str, error: RaybodyError) -> Row:
         return Row(path=path, status="error", error=str(error), model_id=self.model_id)
 
     def fuse(self, images: Iterable[ImageInput], height_cm: float | None = None) -> Shape:
         """One shape from photos of one person, or paths of videos. Each one's largest is used."""
-        row = self.fuse_row("", _as_views(images), height_cm)
-        if row.error or row.shape is None:
-            raise ImageError(row.error or "Nobody was found in any of the images.")
-        return row.shape
+        return self.fuse_row("", _as_views(images), height_cm).sure_shape()
 
     def fuse_row(
         self, subject: str, images: Iterable[ImageInput], height_cm: float | None
@@ -161,7 +179,7 @@ class Reconstructor:
             images=len(estimates),
             height_cm=height_cm,
             model_id=self.model_id,
-            shape=_fused(estimates, height_cm) if estimates else None,
+            shape=_fused(estimates, height_cm).to_shape() if estimates else None,
         )
 
     def fuse_silhouettes(
@@ -172,7 +190,7 @@ class Reconstructor:
         views: Sequence[Any] = [masks] if is_one else list(masks)
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
-        return _fused(self._shapes.from_masks(views), height_cm)
+        return _fused(self._shapes.from_masks(views), height_cm).to_shape()
 
     def lift(
         self,
@@ -189,48 +207,24 @@ class Reconstructor:
         points = self._poses.lift(seen, method).keypoints
         return points - points[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)
 
-    def _look_at(self, photo: Photo) -> tuple[Pyramid, list[Detection], bool]:
-        """The pretrained networks are not symmetric. A photo and its mirror image are both shown
-        to them the same way round, so that they give the same body."""
-        is_flipped = _is_brighter_on_the_left(photo.pixels)
-        pixels = cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels
-        return Pyramid(pixels), self._detect(pixels), is_flipped
+    def _choose(self, people: People, pose_method: PoseMethod) -> None:
+        _check_choice("people", people, get_args(People))
+        _check_choice("pose_method", pose_method, get_args(PoseMethod))
+        self._people, self._pose_method = people, pose_method
+
+    def _look_at(self, image: ImageInput) -> Sighting:
+        front_end = self._front_end
+        detect = front_end.everyone if self._people == "all" else front_end.main_person
+        return Sighting.of(load_photo(image), detect)
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""
-        estimates = []
-        for photo in read_frames(image, _VIDEO_FRAMES) if is_video(image) else [load_photo(image)]:
-            pyramid, detections, _ = self._look_at(load_photo(photo))
-            if detections:
-                estimates += self._shapes.from_photo(pyramid, [detections[0].landmarks])
-        return estimates
+        frames = read_frames(image, _VIDEO_FRAMES) if is_video(image) else [image]
+        return [one for frame in frames for one in self._largest_shape(self._look_at(frame))]
 
-    def _people(
-        self,
-        boxes: list[Box],
-        scores: list[float],
-        shapes: list[ShapeEstimate],
-        posed: PosedPeople,
-        focal_px: float,
-    ) -> list[Person]:
-        axis_angles = axis_angle_from_matrix(posed.poses.local_rotations)
-        keypoints_3d = posed.poses.keypoints(self.body, np.stack([shape.mean for shape in shapes]))
-        return [
-            Person(
-                box=boxes[index],
-                score=scores[index],
-                keypoints_2d=posed.keypoints[index],
-                keypoint_confidence=posed.confidence[index],
-                occluded=posed.occluded[index],
-                keypoints_3d=keypoints_3d[index],
-                global_orient=axis_angles[index, 0],
-                body_pose=axis_angles[index, 1:].ravel(),
-                transl=posed.poses.translation[index],
-                focal_length=focal_px,
-                shape=shape.to_shape(),
-            )
-            for index, shape in enumerate(shapes)
-        ]
+    def _largest_shape(self, sighting: Sighting) -> list[ShapeEstimate]:
+        largest = sighting.landmarks[:1]
+        return self._shapes.from_photo(sighting.shown, largest) if largest else []
 
 
 def _as_views(images: Any) -> Iterable[ImageInput]:
@@ -238,14 +232,9 @@ def _as_views(images: Any) -> Iterable[ImageInput]:
     return [images] if is_array or isinstance(images, str | bytes | os.PathLike) else images
 
 
-def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> Shape:
-    fused = fuse_estimates(estimates)
-    return (fused if height_cm is None else fused.given_height(check_height(height_cm))).to_shape()
-
-
-def _is_brighter_on_the_left(pixels: Pixels) -> bool:
-    rows, half = pixels[:: len(pixels) // 64 + 1], pixels.shape[1] // 2
-    return bool(rows[:, :half].sum() > rows[:, ::-1][:, :half].sum())
+def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> ShapeEstimate:
+    fused = fuse_estimates(estimates) if estimates[1:] else estimates[0]
+    return fused if height_cm is None else fused.given_height(check_height(height_cm))
 
 
 def model_id(weights: Weights) -> str:

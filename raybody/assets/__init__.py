@@ -6,5 +6,5 @@ _FOLDER = Path(__file__).parent
 
 OPEN_BODY = _FOLDER / "open_body.npz"
 POSE_SET = _FOLDER / "cmu_poses.npz"
-DETR_RANGES = _FOLDER / "detr_ranges.json"
+INT8_RANGES = _FOLDER / "int8_ranges.json"
 WEIGHTS = _FOLDER / "weights"

@@ -19,6 +19,9 @@ def label(
         str | None, Option(help="A CSV of path, subject and height, for a fused row per subject.")
     ] = None,
     weights: options.Weights = None,
+    endpoint: Annotated[
+        str | None, Option(help="A raybody server's URL, whose models then do the work.")
+    ] = None,
     workers: Annotated[
         int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
     ] = None,
@@ -33,7 +36,7 @@ def label(
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose,
+        device, verbose, endpoint,
     )  # fmt: skip
     with progress_bar("images") as update:
         summary = label_folder(config, update)
@@ -55,6 +58,6 @@ def label(
     )
     if counts["unfetched"]:
         raise RaybodyError(
-            f"{counts['unfetched']} images could not be fetched, and their rows say why. "
+            f"{counts['unfetched']} images could not be fetched or sent, and their rows say why. "
             "Run the same command again to retry them."
         )

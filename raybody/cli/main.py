@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from raybody.cli import evaluate, export, inspect, label, lift, predict, render, train
+from raybody.cli import evaluate, export, inspect, label, lift, predict, render, serve, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
 app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
+app.command(epilog="Example: raybody serve --port 8000")(serve.serve)
 app.command(epilog="Example: raybody export labels meshes --format glb,csv")(export.export)
 app.command(epilog="Example: raybody lift openpose/ --out poses.json")(lift.lift)
 app.command(epilog="Example: raybody render people --count 100")(render.render)

@@ -114,17 +114,16 @@ def _report_fused(
 ) -> None:
     from raybody.export.meshes import PlacedBody
 
-    if row.error or row.shape is None:
-        raise RaybodyError(row.error or "Nobody was found in any of the images.")
+    shape = row.sure_shape()
     if as_json:
         print(row.model_dump_json())
     else:
         results.print(f"One person, from {row.images} views")
-        _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [row.shape])
+        _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape])
     if out is not None:
         stem = _unused_stem("person", out)
         out.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
-        out.write(f"{stem}.0.glb", PlacedBody.t_posed(body, row.shape).to_bytes("glb"))
+        out.write(f"{stem}.0.glb", PlacedBody.t_posed(body, shape).to_bytes("glb"))
 
 
 def _unused_stem(wanted: str, folder: "Folder") -> str:
@@ -140,12 +139,12 @@ def _unused_stem(wanted: str, folder: "Folder") -> str:
 def _save(path: str, row: "Row", body: "BodyModel", folder: "Folder") -> None:
     from raybody.export.meshes import PlacedBody
     from raybody.export.previews import draw_preview
-    from raybody.images import encode_image, load_image
+    from raybody.images import encode_image, load_photo
 
     stem = _unused_stem(Path(path).stem, folder)
     for number, person in enumerate(row.people):
         folder.write(f"{stem}.{number}.glb", PlacedBody.posed(body, person).to_bytes("glb"))
     folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
     if row.people:
-        preview = draw_preview(load_image(path), row.people, body)
+        preview = draw_preview(load_photo(path), row.people, body)
         folder.write(f"{stem}.preview.jpg", encode_image(preview, "JPEG"))

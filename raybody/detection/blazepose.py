@@ -33,7 +33,7 @@ class Landmarks:
     aligned_crop: Crop  # how it would frame this person
     image_from_crop: Float[np.ndarray, "3 3"]
     mask_logits: Float[np.ndarray, "256 256"]  # in the crop
-    heatmap_logits: Float[np.ndarray, "17 64 64"]  # in the crop
+    heatmap_logits: Float[np.ndarray, "64 64 17"]  # in the crop
 
     @cached_property
     def mask_box(self) -> Box:
@@ -52,7 +52,7 @@ class LandmarkFinder:
         values, presence, mask, heatmaps, metres = (o[0] for o in self._network(pixels[None]))
         points = values.reshape(-1, 5)[:, :2].astype(np.float64)
         order = _COCO_LANDMARKS[MIRRORED_KEYPOINTS] if crop.mirrored else _COCO_LANDMARKS
-        heatmaps = heatmaps[order]
+        heatmaps = heatmaps.take(order, axis=-1)
         keypoints, peaks = _snap_to_heatmaps(points[order], heatmaps)
         centre, top = transform(image_from_crop, points[_CROP_LANDMARKS])
         return Landmarks(
@@ -62,7 +62,7 @@ class LandmarkFinder:
             presence=float(presence[0]),
             aligned_crop=Crop(centre, top, crop.mirrored),
             image_from_crop=image_from_crop,
-            mask_logits=mask[0],
+            mask_logits=mask[..., 0],
             heatmap_logits=heatmaps,
         )
 
@@ -104,13 +104,13 @@ def _anchors(stride: int, per_cell: int) -> Float[np.ndarray, "anchors 2"]:
 
 
 def _snap_to_heatmaps(
-    points: Float[np.ndarray, "points 2"], logits: Float[np.ndarray, "points 64 64"]
+    points: Float[np.ndarray, "points 2"], logits: Float[np.ndarray, "64 64 points"]
 ) -> tuple[Float[np.ndarray, "points 2"], Float[np.ndarray, " points"]]:
     """Move each point to the centroid of the heat around it, where that has a clear peak."""
     cells = (points // HEATMAP_STRIDE).astype(int)[..., None] + _WINDOW
-    inside = cells.clip(0, logits.shape[-1] - 1)
+    inside = cells.clip(0, len(logits) - 1)
     heat = expit(
-        logits[np.arange(len(points))[:, None, None], inside[:, 1, :, None], inside[:, :1]]
+        logits[inside[:, 1, :, None], inside[:, :1], np.arange(len(points))[:, None, None]]
     )
     heat = heat * (cells == inside)[:, 1, :, None] * (cells == inside)[:, :1]
     peaks = heat.max(axis=(1, 2)).astype(np.float64)

@@ -45,6 +45,9 @@ class FrontEnd:
     def person_detector(self) -> PersonDetector:
         return PersonDetector(self._runtime)
 
+    def load_all(self) -> None:
+        _ = self._propose, self.find_landmarks, self.person_detector
+
     def everyone(self, image: Pixels) -> list[Detection]:
         """Largest first."""
         photo = Pyramid(image)

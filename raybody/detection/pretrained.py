@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import torch
 
 # Part of the names of the converted files. Raise it when a conversion changes.
-_CONVERSION_VERSION = 1
+_CONVERSION_VERSION = 2
 
 _DETR_REPOSITORY = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
@@ -46,8 +46,14 @@ class Pretrained:
         return self.build(self.checkpoint())
 
     def onnx_path(self) -> Path:
-        name = f"{self.name}-v{_CONVERSION_VERSION}.onnx"
-        return cached(name, lambda: self.export(self.module()))
+        return cached(f"{self.name}-v{_CONVERSION_VERSION}.onnx", self._converted)
+
+    def _converted(self) -> bytes:
+        from raybody.detection.quantize import quantize
+
+        exported = self.export(module := self.module())
+        ranges = json.loads(assets.INT8_RANGES.read_text()).get(self.name)
+        return quantize(exported, module, ranges) if ranges else exported
 
     def load(self, runtime: Runtime) -> Network:
         try:
@@ -94,10 +100,7 @@ def _detr_module(checkpoint: Path) -> "torch.nn.Module":
 
 
 def _export_detr(network: "torch.nn.Module") -> bytes:
-    from raybody.detection.quantize import quantize_convolutions
-
-    exported = export_onnx(network, np.zeros((1, 384, 512, 3), np.uint8), dynamic_axes=(1, 2))
-    return quantize_convolutions(exported, json.loads(assets.DETR_RANGES.read_text()))
+    return export_onnx(network, np.zeros((1, 384, 512, 3), np.uint8), dynamic_axes=(1, 2))
 
 
 POSE_DETECTOR = _blazepose(

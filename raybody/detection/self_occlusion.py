@@ -76,7 +76,7 @@ def _candidates(
     landmarks: Landmarks, frame: Float[np.ndarray, "2 2"]
 ) -> tuple[Float[np.ndarray, "parts 5 2"], Float[np.ndarray, "parts 5"]]:
     """The front end's own answer, then the highest other peaks of each heatmap."""
-    heat = np.ascontiguousarray(np.moveaxis(landmarks.heatmap_logits, 0, -1))
+    heat = landmarks.heatmap_logits
     is_peak = heat == cv2.dilate(heat, np.ones((5, 5), np.uint8))
     logits = np.where(is_peak, heat, -np.inf).reshape(-1, 17).T
     cells = np.argpartition(-logits, CANDIDATES, axis=1)[:, :CANDIDATES]

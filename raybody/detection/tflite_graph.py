@@ -29,7 +29,7 @@ _ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {
 
 
 class TfliteGraph(nn.Module):
-    """Takes uint8 images, channels last, scaled to `input_range`. Maps come out channels first."""
+    """Takes uint8 images, channels last, scaled to `input_range`. Maps stay channels last."""
 
     def __init__(self, file: bytes, input_range: tuple[float, float]) -> None:
         super().__init__()
@@ -49,7 +49,8 @@ class TfliteGraph(nn.Module):
         values = {self._input: images.permute(0, 3, 1, 2).float() * ((high - low) / 255) + low}
         for step, inputs, output in self._steps:
             values[output] = step(*(values[index] for index in inputs))
-        return tuple(values[index] for index in self._outputs)
+        outputs = (values[index] for index in self._outputs)
+        return tuple(out.permute(0, 2, 3, 1) if out.ndim == 4 else out for out in outputs)
 
     def _add(self, operator: Any) -> None:
         name = tflite.opcode2name(self._model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())

@@ -10,8 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from raybody.body.model import BodyModel
 from raybody.geometry.skeletons import JOINT_NAMES, PARENTS
+from raybody.rendering.outfits import painted_sportswear
 from raybody.rendering.rasteriser import vertex_normals
 
+_COLOUR = np.array([0.62, 0.8, 1])
 _COMPONENT_TYPES = {"float32": 5126, "uint32": 5125, "uint8": 5121}
 _TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 
@@ -35,6 +37,7 @@ def to_glb(
         weights / weights.sum(axis=1, keepdims=True),
         body.faces.astype(np.uint32).ravel(),
         unbind,
+        (painted_sportswear(body, betas, _COLOUR) ** 2.2).astype(np.float32),  # linear
     ]
     offsets = joints - joints[list(PARENTS)]
     offsets[0] = joints[0] + translation
@@ -46,16 +49,14 @@ def to_glb(
     ]
     for joint, parent in enumerate(PARENTS[1:], start=1):
         bones[parent].setdefault("children", []).append(joint)
-    attributes = {"POSITION": 0, "NORMAL": 1, "JOINTS_0": 2, "WEIGHTS_0": 3}
+    attributes = {"POSITION": 0, "NORMAL": 1, "JOINTS_0": 2, "WEIGHTS_0": 3, "COLOR_0": 6}
     document = {
         "asset": {"version": "2.0", "generator": "raybody"},
         "scene": 0,
         "scenes": [{"nodes": [0, len(bones)]}],
         "nodes": [*bones, {"name": "body", "mesh": 0, "skin": 0}],
         "meshes": [{"primitives": [{"attributes": attributes, "indices": 4, "material": 0}]}],
-        "materials": [
-            {"pbrMetallicRoughness": {"baseColorFactor": [0.4, 0.55, 0.8, 1], "metallicFactor": 0}}
-        ],
+        "materials": [{"pbrMetallicRoughness": {"metallicFactor": 0}}],
         "skins": [{"joints": list(range(len(bones))), "inverseBindMatrices": 5}],
         "extras": {"body_model": body.id, "betas": betas.tolist()},
         **_layout(arrays),

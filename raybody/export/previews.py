@@ -1,12 +1,14 @@
 """A result as a picture: meshes over the photo, and the largest person's side view and T-pose."""
 
+from itertools import cycle
+
 import cv2
 import numpy as np
 
 from raybody.body.model import BodyModel
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, unit
-from raybody.images import Pixels
+from raybody.images import Photo, Pixels
 from raybody.person import Person
 from raybody.rendering.materials import Light
 from raybody.rendering.outfits import DressedBody, mannequin
@@ -21,19 +23,27 @@ _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
 _PAPER, _INK = 245, (70, 70, 70)
 
 
-def draw_preview(photo: Pixels, people: list[Person], body: BodyModel) -> Pixels:
-    """`people` must not be empty."""
-    figures = []
-    for index, person in enumerate(people):
-        dressed = mannequin(body, person.shape.betas, _COLOURS[index % len(_COLOURS)])
-        posed = dressed.posed(matrix_from_axis_angle(person.axis_angles))
-        figures.append((dressed, posed + person.transl))
-    (largest, posed), sizes = figures[0], people[0].shape.measurements
-    caption = f"T-pose: {sizes['height_cm'].value:.0f} cm, {sizes['mass_kg'].value:.0f} kg"
+def draw_preview(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
+    """`people` must not be empty. They may lack their pose or their measurements."""
+    dressed = [
+        mannequin(body, person.shape.betas, colour)
+        for person, colour in zip(people, cycle(_COLOURS))
+    ]
+    largest, sizes, caption = dressed[0], people[0].shape.measurements, "T-pose"
+    if sizes:
+        caption += f": {sizes['height_cm'].value:.0f} cm, {sizes['mass_kg'].value:.0f} kg"
+    t_posed = largest.vertices @ R_CAMERA_FRONTAL.T
+    figures = [
+        (figure, figure.posed(matrix_from_axis_angle(person.axis_angles)) + person.transl)
+        for figure, person in zip(dressed, people, strict=True)
+        if person.transl is not None
+    ]
+    posed = figures[0][1] if figures else t_posed
+    focal_px = people[0].focal_length * len(photo.pixels) / photo.size[1]
     panels = [
-        _overlay(photo, figures, people[0].focal_length),
+        _overlay(photo.pixels, figures, focal_px),
         _studio(largest, posed @ matrix_from_euler("y", [90]).T, 360, "from the side"),
-        _studio(largest, largest.vertices @ R_CAMERA_FRONTAL.T, 560, caption),
+        _studio(largest, t_posed, 560, caption),
     ]
     return np.hstack(panels)
 

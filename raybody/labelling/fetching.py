@@ -6,17 +6,19 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from raybody.errors import ImageError, MissingFileError, RaybodyError, StorageError
-from raybody.images import Photo, check_size, load_photo
+from raybody.images import check_size
 from raybody.storage import FileInfo, Folder
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def fetch_photo(source: Folder, file: FileInfo) -> Photo | RaybodyError:
+def fetch(
+    source: Folder, file: FileInfo, decode: Callable[[bytes], Result]
+) -> Result | RaybodyError:
     try:
         check_size(file.size)
-        return load_photo(source.read(file.name))
+        return decode(source.read(file.name))
     except (ImageError, StorageError) as error:
         return type(error)(str(error))  # without the traceback, which holds the file's bytes
 

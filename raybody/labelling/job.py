@@ -14,14 +14,16 @@ from raybody.detection.pretrained import FRONT_END
 from raybody.errors import RaybodyError, S3Error
 from raybody.labelling import parts
 from raybody.labelling.digest import Digest
+from raybody.labelling.endpoint import Endpoint
 from raybody.labelling.manifest import Manifest
 from raybody.labelling.report import Summary, write_report
 from raybody.labelling.shards import Shard, find_images, plan_shards, plan_subject_shards
-from raybody.labelling.subjects import read_subjects
+from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.worker import Labeller, Outcome, Setup
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import model_id
 from raybody.runtime import Runtime
+from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2
 from raybody.storage import Folder, open_folder, open_source
@@ -29,6 +31,7 @@ from raybody.weights import Weights
 
 _ROUNDS = 2
 _MAX_ACTORS = 512  # for an autoscaler, which has limits of its own
+_ENDPOINT_ACTORS = 4
 _MAX_FAILED_SHARDS_IN_A_ROW = 5
 
 
@@ -45,6 +48,7 @@ class LabelConfig:
     previews: int = 24
     device: cluster.Device = "auto"
     verbose: bool = False
+    endpoint: str | None = None
 
 
 def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -> Summary:
@@ -52,27 +56,55 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     source, out = open_source(config.source), open_folder(config.out)
     weights = Weights.open(config.weights)
     options = {name: getattr(config, name) for name in ("people", "pose_method", "quality")}
-    manifest = Manifest(source=str(source), model_id=model_id(weights), **options)
+    endpoint = _open_endpoint(config, weights)
+    if endpoint:
+        options["quality"] = endpoint.health.quality
+    labeller_id = endpoint.health.model_id if endpoint else model_id(weights)
+    manifest = Manifest(source=str(source), model_id=labeller_id, **options)
     manifest.check(out)
     files, other_files = find_images(source, out)
     if not files:
         raise RaybodyError(f"There are no images among the {other_files} files in {source}.")
     subjects = read_subjects(config.subjects, source, files) if config.subjects else []
-    if config.quality == "best":
+    if endpoint:
+        _check_fit_in_requests(subjects)
+    elif config.quality == "best":
         weights.load("image", Runtime())  # fails here, and not in every worker
     _pretrained_files(config, "cpu")
     shards = plan_shards(files) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
-        run = _Run(config, source, out, weights, options, claim.check)
+        run = _Run(config, source, out, endpoint or weights, options, claim.check)
         digest = run.complete(shards, lambda done: on_progress(done, len(files)))
         summary = Summary(
             source, out, manifest.model_id, digest, run.labelled, other_files, len(subjects),
             time.monotonic() - started,
         )  # fmt: skip
         claim.check()
-        write_report(summary, config.previews, weights.body)
+        has_body = not endpoint or endpoint.health.body_model == weights.body.id
+        write_report(summary, config.previews if has_body else 0, weights.body)
     return summary
+
+
+def _open_endpoint(config: LabelConfig, weights: Weights) -> Endpoint | None:
+    if config.endpoint is None:
+        return None
+    endpoint = Endpoint.open(config.endpoint, config.people, config.pose_method)
+    if config.weights and model_id(weights) != endpoint.health.model_id:
+        raise RaybodyError(f"{endpoint.url} serves other weights. Leave --weights out.")
+    if config.quality not in ("default", endpoint.health.quality):
+        raise RaybodyError(f"{endpoint.url} does not serve the best quality. Leave --quality out.")
+    return endpoint
+
+
+def _check_fit_in_requests(subjects: list[Subject]) -> None:
+    for subject in subjects:
+        sizes = [file.size for file in subject.files]
+        if len(sizes) > MAX_IMAGES or sum(sizes) > MAX_BODY_BYTES:
+            raise RaybodyError(
+                f"{subject.name} has more than the {MAX_IMAGES} photos or {MAX_BODY_BYTES >> 20} "
+                "MiB that a server takes at once. Keep the best, or leave --endpoint out."
+            )
 
 
 @dataclass
@@ -80,7 +112,7 @@ class _Run:
     config: LabelConfig
     source: Folder
     out: Folder
-    weights: Weights
+    models: Weights | Endpoint
     options: dict[str, str]
     check_claim: Callable[[], None]
     labelled: int = 0
@@ -132,16 +164,19 @@ class _Run:
     def _outcomes(
         self, assignments: list[parts.Assignment], resources: cluster.Cluster
     ) -> Iterator[Outcome]:
-        device = "cuda" if resources.uses_gpus(self.config.device) else "cpu"
+        is_remote = isinstance(self.models, Endpoint)
+        device = "cuda" if not is_remote and resources.uses_gpus(self.config.device) else "cpu"
         slots = max(resources.gpus if device == "cuda" else int(resources.cpus), 1)
         wanted = self.config.workers or (_MAX_ACTORS if resources.can_grow else slots)
         actors = min(wanted, len(assignments), wanted if resources.can_grow else slots)
+        if is_remote:  # they mostly wait, and the server may hold all of this cluster's CPUs
+            actors = slots = min(self.config.workers or _ENDPOINT_ACTORS, len(assignments))
         is_spread = resources.nodes > 1 or resources.can_grow
         shipped = _pretrained_files(self.config, device) if is_spread else []
         setup = Setup(
             self.source,
             self.out,
-            ray.put(self.weights),
+            ray.put(self.models),
             {path.name: ray.put(path.read_bytes()) for path in shipped},
             self.options | {"device": device},
         )
@@ -155,7 +190,9 @@ class _Run:
             Labeller,  # type: ignore[arg-type]
             fn_constructor_args=(setup,),
             compute=pool,
-            num_cpus=int(device == "cpu"),  # a GPU's actor leaves the CPUs to its decoders
+            num_cpus=int(
+                device == "cpu" and not is_remote
+            ),  # a GPU's actor leaves the CPUs to its decoders
             num_gpus=int(device == "cuda"),
         )
         for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
@@ -164,5 +201,7 @@ class _Run:
 
 def _pretrained_files(config: LabelConfig, device: str) -> list[Path]:
     """Downloads them, so that no worker has to."""
+    if config.endpoint:
+        return []
     networks = (*FRONT_END, DINOV2) if config.quality == "best" else FRONT_END
     return sorted({net.onnx_path() if device == "cpu" else net.checkpoint() for net in networks})

@@ -13,9 +13,9 @@ import jinja2
 from raybody.body.model import BodyModel
 from raybody.errors import StorageError
 from raybody.export.previews import draw_preview
-from raybody.images import Photo, encode_image
+from raybody.images import Photo, encode_image, load_photo
 from raybody.labelling.digest import BIN_WIDTH, Digest, Pick
-from raybody.labelling.fetching import fetch_photo
+from raybody.labelling.fetching import fetch
 from raybody.labelling.table import read_part
 from raybody.person import Row
 from raybody.storage import Folder, as_utf8
@@ -59,11 +59,11 @@ def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
 
 
 def _draw(pick: Pick, summary: Summary, body: BodyModel) -> bytes | None:
-    photo = fetch_photo(summary.source, pick.file)
+    photo = fetch(summary.source, pick.file, load_photo)
     if not isinstance(photo, Photo):
         return None
     people = read_part(summary.out, pick.part, Row, pick.row)[0].people
-    return encode_image(draw_preview(photo.pixels, people, body), "JPEG")
+    return encode_image(draw_preview(photo, people, body), "JPEG")
 
 
 def _preview_name(pick: Pick) -> str:

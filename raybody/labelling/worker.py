@@ -1,7 +1,7 @@
 """The Ray Data actor: it labels one shard at a time, and writes it whole."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +11,11 @@ import cv2
 import ray
 
 from raybody.downloads import cached
-from raybody.errors import RaybodyError, StorageError
-from raybody.images import Photo
+from raybody.errors import EndpointError, RaybodyError, StorageError
+from raybody.images import Photo, load_photo
 from raybody.labelling.digest import Digest
-from raybody.labelling.fetching import fetch_photo, in_order, is_storage_fault
+from raybody.labelling.endpoint import Endpoint
+from raybody.labelling.fetching import fetch, in_order, is_storage_fault
 from raybody.labelling.parts import Assignment, Footer
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
@@ -23,9 +24,10 @@ from raybody.person import Row, SubjectRow
 from raybody.reconstruct import Reconstructor
 from raybody.storage import FileInfo, Folder, as_utf8
 
-Fetched = Photo | RaybodyError
+Fetched = Photo | bytes | RaybodyError
+Decoder = Callable[[bytes], Photo | bytes]
 
-_FETCHED_AHEAD, _IMAGES_ON_A_GPU = 3, 16
+_FETCHED_AHEAD, _IMAGES_ON_A_GPU, _REQUESTS_AT_ONCE = 3, 16, 4
 _PICKS_PER_PART = 24
 
 
@@ -33,7 +35,7 @@ _PICKS_PER_PART = 24
 class Setup:
     source: Folder
     out: Folder
-    weights: ray.ObjectRef
+    models: ray.ObjectRef  # Weights or an Endpoint, whose key stays out of Ray's logs this way
     pretrained: dict[str, ray.ObjectRef]  # by their names in the cache
     options: dict[str, Any]  # for the Reconstructor
 
@@ -50,11 +52,16 @@ class Labeller:
         for name, contents in setup.pretrained.items():
             cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
         self._source, self._out = setup.source, setup.out
-        self._model = Reconstructor(weights=ray.get(setup.weights), threads=1, **setup.options)
         self._is_on_gpu = setup.options["device"] != "cpu"
         self._fetching = ThreadPoolExecutor(_FETCHED_AHEAD)
-        # Calls that reach a GPU's networks together run as one batch.
-        self._in_flight = _IMAGES_ON_A_GPU if self._is_on_gpu else 1
+        self._model: Any = ray.get(setup.models)
+        self._is_remote = isinstance(self._model, Endpoint)
+        if self._is_remote:
+            self._in_flight = _REQUESTS_AT_ONCE
+        else:
+            self._model = Reconstructor(weights=self._model, threads=1, **setup.options)
+            # Calls that reach a GPU's networks together run as one batch.
+            self._in_flight = _IMAGES_ON_A_GPU if self._is_on_gpu else 1
         self._predicting = ThreadPoolExecutor(self._in_flight)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -78,13 +85,16 @@ class Labeller:
         new, unread = [file for file in shard.files if file not in rows], dict[FileInfo, Fetched]()
 
         def predict(file: FileInfo, photo: Fetched) -> Row:
-            if isinstance(photo, Photo):
-                return self._model.predict_row(file.name, photo)
+            if not isinstance(photo, RaybodyError):
+                try:
+                    return self._model.predict_row(file.name, photo)
+                except EndpointError as error:
+                    photo = error
             if isinstance(photo, StorageError):
                 unread[file] = photo
             return self._model.error_row(file.name, photo)
 
-        pairs = zip(new, self._photos(new), strict=True)
+        pairs = zip(new, self._photos(new, bytes if self._is_remote else load_photo), strict=True)
         made = in_order(
             lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
         )
@@ -111,9 +121,10 @@ class Labeller:
     def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:
         messages = []
 
-        def readable() -> Iterator[Photo]:
-            for file, photo in zip(subject.files, self._photos(subject.files), strict=True):
-                if isinstance(photo, Photo):
+        def readable() -> Iterator[Photo | bytes]:
+            photos = self._photos(subject.files, _if_readable if self._is_remote else load_photo)
+            for file, photo in zip(subject.files, photos, strict=True):
+                if not isinstance(photo, RaybodyError):
                     yield photo
                 else:
                     errors.append(photo)
@@ -123,14 +134,20 @@ class Labeller:
         status = "ok" if row.shape else "error"
         return row.model_copy(update={"status": status, "error": messages[0]}) if messages else row
 
-    def _photos(self, files: Iterable[FileInfo]) -> Iterator[Fetched]:
-        return in_order(self._fetch, files, _FETCHED_AHEAD * self._in_flight)
+    def _photos(self, files: Iterable[FileInfo], decode: Decoder) -> Iterator[Fetched]:
+        return in_order(partial(self._fetch, decode), files, _FETCHED_AHEAD * self._in_flight)
 
-    def _fetch(self, file: FileInfo) -> Future[Fetched]:
+    def _fetch(self, decode: Decoder, file: FileInfo) -> Future[Fetched]:
         """A GPU outruns its own node's decoders, so it has the cluster's CPUs decode for it."""
         if self._is_on_gpu:
-            return _fetch_elsewhere.remote(self._source, file).future()
-        return self._fetching.submit(fetch_photo, self._source, file)
+            return _fetch_elsewhere.remote(self._source, file, decode).future()
+        return self._fetching.submit(fetch, self._source, file, decode)
 
 
-_fetch_elsewhere: Any = ray.remote(num_cpus=1)(fetch_photo)
+def _if_readable(data: bytes) -> bytes:
+    """The server refuses all of a person's photos if one is damaged."""
+    load_photo(data)
+    return data
+
+
+_fetch_elsewhere: Any = ray.remote(num_cpus=1)(fetch)

@@ -10,15 +10,17 @@ from jaxtyping import Bool, Float
 from raybody.detection import springs
 from raybody.detection.blazepose import Landmarks
 from raybody.detection.self_occlusion import Parts, infer_parts
-from raybody.geometry.boxes import Box, contains
-from raybody.geometry.camera import Camera, project, unproject
+from raybody.detection.sighting import Sighting
+from raybody.geometry.boxes import contains
+from raybody.geometry.camera import project, unproject
+from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import LIMB_KEYPOINTS, MIRRORED_KEYPOINTS
 from raybody.pose.lifter import lift_learned
 from raybody.pose.multiview import model as multiview
 from raybody.pose.multiview.lifter import lift_multiview
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
-from raybody.pose.refine import fit_body
+from raybody.pose.refine import NEAREST_M, fit_body
 from raybody.runtime import Runtime
 from raybody.weights import Weights
 
@@ -26,22 +28,34 @@ PoseMethod = Literal["learned", "multiview"]
 
 _HIDDEN_CONFIDENCE = 0.1
 _MIN_GIVEN = 3
-_NEAREST_M = 0.2
 
 
 @dataclass(frozen=True)
 class PosedPeople:
     poses: Poses
     keypoints: Float[np.ndarray, "people 17 2"]
+    keypoints_3d: Float[np.ndarray, "people 17 3"]
     confidence: Float[np.ndarray, "people 17"]
     occluded: Bool[np.ndarray, "people 17"]
 
-    def mirrored(self, width: int) -> "PosedPeople":
-        order = MIRRORED_KEYPOINTS
-        keypoints = self.keypoints[:, order] * (-1, 1) + (width - 1, 0)
-        return PosedPeople(
-            self.poses.mirrored(), keypoints, self.confidence[:, order], self.occluded[:, order]
-        )
+    def fields(self) -> list[dict[str, np.ndarray]]:
+        """For each person, as Person names them."""
+        axis_angles = axis_angle_from_matrix(self.poses.local_rotations)
+        columns = {
+            "keypoints_2d": self.keypoints,
+            "keypoint_confidence": self.confidence,
+            "occluded": self.occluded,
+            "keypoints_3d": self.keypoints_3d,
+            "global_orient": axis_angles[:, 0],
+            "body_pose": axis_angles[:, 1:].reshape(len(axis_angles), -1),
+            "transl": self.poses.translation,
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def mirrored(self) -> "PosedPeople":
+        """The keypoints change their names, and keep their places."""
+        named = self.keypoints, self.keypoints_3d * (-1, 1, 1), self.confidence, self.occluded
+        return PosedPeople(self.poses.mirrored(), *(one[:, MIRRORED_KEYPOINTS] for one in named))
 
 
 class PoseEstimator:
@@ -60,18 +74,15 @@ class PoseEstimator:
         return lift_learned(self._network, seen)
 
     def estimate(
-        self,
-        people: list[Landmarks],
-        betas: Float[np.ndarray, "people betas"],
-        camera: Camera,
-        bounds: Box,
-        method: PoseMethod,
+        self, sighting: Sighting, betas: Float[np.ndarray, "people betas"], method: PoseMethod
     ) -> PosedPeople:
+        """In the photo's own pixels and camera."""
+        people, camera = sighting.landmarks, sighting.shown_camera
         parts, body = [self._parts(landmarks) for landmarks in people], self._weights.body
         keypoints = np.stack([part.keypoints for part in parts])
         hidden = np.stack([part.hidden for part in parts])
         # BlazePose also guesses keypoints beyond the photo's edge. The lifter guesses better.
-        inside = contains(bounds, keypoints)
+        inside = contains(sighting.shown.bounds - (0, 0, 1, 1), keypoints)
         confidence = np.stack([part.confidence for part in parts]) * inside
         evidence = np.where(hidden, _HIDDEN_CONFIDENCE, confidence) * inside
         evidence[(evidence[:, LIMB_KEYPOINTS] > 0).sum(axis=1) < _MIN_GIVEN - 1] += 0.05
@@ -80,11 +91,13 @@ class PoseEstimator:
             unproject(keypoints, camera), evidence, depth_m, np.ones(len(people), bool)
         )
         poses = fit_body(self.lift(seen, method), seen, body, betas)
-        occluded = hidden | ~inside
+        occluded, on_body = hidden | ~inside, poses.keypoints(body, betas)
         if self._self_occlusion:
-            on_body = np.maximum(poses.keypoints(body, betas), (-np.inf, -np.inf, _NEAREST_M))
-            keypoints = np.where(occluded[..., None], project(on_body, camera), keypoints)
-        return PosedPeople(poses, keypoints, confidence, occluded)
+            in_front = np.maximum(on_body, (-np.inf, -np.inf, NEAREST_M))
+            keypoints = np.where(occluded[..., None], project(in_front, camera), keypoints)
+        keypoints = sighting.points_in_photo(keypoints)
+        posed = PosedPeople(poses, keypoints, on_body, confidence, occluded)
+        return posed.mirrored() if sighting.is_flipped else posed
 
     def _parts(self, landmarks: Landmarks) -> Parts:
         if self._self_occlusion:

@@ -11,7 +11,7 @@ from raybody.pose.observation import Observation, keypoint_error_m
 from raybody.pose.poses import Lifted, Poses
 
 _STEPS = 4
-_NEAREST_M = 0.2
+NEAREST_M = 0.2
 _LIFTED_ERROR_M = np.array([0.12, 0.12, 0.06])
 # How far each joint may be expected to turn about its own x, y and z, in radians.
 _SLACK_BY_PART = {
@@ -72,7 +72,7 @@ def fit_body(
 
         # Errors are in metres: across the ray at each keypoint's depth, and in relative depth.
         points = points + current.translation[:, None]
-        projected, depth = _projected(points), np.maximum(points[..., 2:], _NEAREST_M)
+        projected, depth = _projected(points), np.maximum(points[..., 2:], NEAREST_M)
         error_m = np.dstack([(targets - projected) * depth, _centred((shape - points)[..., 2:])])
         across = motion[..., :2] - projected[:, :, None] * motion[..., 2:]
         slopes = np.concatenate([across, _centred(motion[..., 2:])], axis=-1).mT
@@ -107,7 +107,7 @@ def _within_limits(
 
 
 def _projected(points: Float[np.ndarray, "people 17 3"]) -> Float[np.ndarray, "people 17 2"]:
-    return points[..., :2] / np.maximum(points[..., 2:], _NEAREST_M)
+    return points[..., :2] / np.maximum(points[..., 2:], NEAREST_M)
 
 
 def _centred(values: np.ndarray) -> np.ndarray:

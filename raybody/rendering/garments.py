@@ -57,6 +57,11 @@ class Fitting:
     def layers(self) -> list[Layer]:
         return [layer.compacted() for layer in self._wraps + self._tubes]
 
+    def colours(self) -> Float[np.ndarray, "vertices 3"]:
+        """Of the outermost layer over each of the body's own vertices."""
+        covering = np.array([layer.inside_hem_m > 0 for layer in self._wraps[::-1]])
+        return np.array([one.material.colour for one in self._wraps[::-1]])[covering.argmax(axis=0)]
+
     def shoes(self, material: Material) -> None:
         inside = self._at("left_ankle", _Y) + self._rng.uniform(0.01, 0.06) - self._skin[:, _Y]
         moved = self._raised(0.005)

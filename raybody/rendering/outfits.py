@@ -62,10 +62,21 @@ def dress(
 
 def mannequin(body: BodyModel, betas: Float[np.ndarray, " betas"], colour: Colour) -> DressedBody:
     """A one-coloured figure in a close top and shorts, for showing a result."""
+    return _joined(body, betas, "tight", _in_sportswear(body, betas, colour).layers())
+
+
+def painted_sportswear(
+    body: BodyModel, betas: Float[np.ndarray, " betas"], colour: Colour
+) -> Float[np.ndarray, "vertices 3"]:
+    """The mannequin's clothes as colours, for a mesh that must stay the body's own."""
+    return _in_sportswear(body, betas, colour).colours()
+
+
+def _in_sportswear(body: BodyModel, betas: np.ndarray, colour: Colour) -> Fitting:
     fitting = Fitting(body, betas, Material(colour), np.random.default_rng(0))
     fitting.trousers(Material(0.45 * colour), 0.3, None)
-    fitting.top(Material(0.68 * colour), 0.2, Cut(ease_m=0.002, taper=0.5))
-    return _joined(body, betas, "tight", fitting.layers())
+    fitting.top(Material(0.68 * colour), 0.2, Cut(ease_m=0.007, taper=0.5))
+    return fitting
 
 
 def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Layer]) -> DressedBody:

@@ -1,6 +1,7 @@
 """From the network's Gaussian over betas to a Shape with measurements."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -33,6 +34,17 @@ class ShapeEstimate:
         return ShapeEstimate(self.body, mean, covariance)
 
     def to_shape(self) -> Shape:
+        return Shape(**self.fields())
+
+    def fields(self, measured: bool = True) -> dict[str, Any]:
+        return {
+            "betas": self.mean,
+            "betas_std": np.sqrt(np.maximum(np.diag(self.covariance), 0)),
+            "body_model": self.body.id,
+            "measurements": self._measurements() if measured else None,
+        }
+
+    def _measurements(self) -> dict[str, Measurement]:
         slopes = measurement_slopes(self.body)
         spreads = np.sqrt(np.maximum(np.sum(slopes @ self.covariance * slopes, axis=1), 0))
         values = measure(self.body, self.mean)
@@ -40,12 +52,7 @@ class ShapeEstimate:
         factors = np.exp(
             _STANDARD_DEVIATIONS_IN_90_PERCENT * np.hypot(spreads / values, _UNMODELLED_SHARES)
         )
-        return Shape(
-            betas=self.mean,
-            betas_std=np.sqrt(np.maximum(np.diag(self.covariance), 0)),
-            body_model=self.body.id,
-            measurements={
-                name: Measurement(value=value, low=value / factor, high=value * factor)
-                for name, value, factor in zip(MEASUREMENT_NAMES, values, factors, strict=True)
-            },
-        )
+        return {
+            name: Measurement(value=value, low=value / factor, high=value * factor)
+            for name, value, factor in zip(MEASUREMENT_NAMES, values, factors, strict=True)
+        }

@@ -5,7 +5,7 @@ import re
 
 from raybody.errors import RaybodyError
 
-_ADULT_CM = (120, 230)
+ADULT_CM = (120, 230)
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _METRIC = re.compile(rf"{_NUMBER}\s*(cm|m)?")
 _IMPERIAL = re.compile(
@@ -25,7 +25,7 @@ def parse_height(text: str) -> float:
 
 
 def check_height(height_cm: float) -> float:
-    low, high = _ADULT_CM
+    low, high = ADULT_CM
     if not isinstance(height_cm, numbers.Real):
         raise RaybodyError(f"The height is {height_cm!r}. Give a number of centimetres.")
     if not low <= float(height_cm) <= high:

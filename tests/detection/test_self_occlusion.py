@@ -31,7 +31,7 @@ def with_wrist(landmarks, place, peak, keep_heatmap):
     keypoints, confidence = landmarks.keypoints.copy(), landmarks.confidence.copy()
     keypoints[WRIST], confidence[WRIST] = place, peak
     heatmaps = landmarks.heatmap_logits.copy()
-    heatmaps[WRIST] -= 0 if keep_heatmap else 20
+    heatmaps[..., WRIST] -= 0 if keep_heatmap else 20
     return replace(landmarks, keypoints=keypoints, confidence=confidence, heatmap_logits=heatmaps)
 
 

@@ -1,0 +1,67 @@
+"""The people that the front end saw in a photo, and the way back to the photo's own pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from raybody.detection.blazepose import Landmarks
+from raybody.detection.front_end import Detection
+from raybody.geometry.boxes import Box
+from raybody.geometry.camera import Camera
+from raybody.geometry.crops import Pyramid
+from raybody.images import Photo, Pixels
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The pretrained networks are not symmetric. A photo and its mirror image are both shown to
+    them the same way round, so that they give the same body."""
+
+    photo: Photo
+    shown: Pyramid
+    is_flipped: bool
+    detections: list[Detection]  # in the pixels that were shown
+
+    @classmethod
+    def of(cls, photo: Photo, detect: Callable[[Pixels], list[Detection]]) -> "Sighting":
+        is_flipped = _is_brighter_on_the_left(photo.pixels)
+        pixels = cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels
+        return cls(photo, Pyramid(pixels), is_flipped, detect(pixels))
+
+    @property
+    def landmarks(self) -> list[Landmarks]:
+        return [found.landmarks for found in self.detections]
+
+    @property
+    def focal_px(self) -> float:
+        return Camera.for_image(*self.photo.size, self.photo.focal_px).focal_px
+
+    @property
+    def shown_camera(self) -> Camera:
+        width, height = self.photo.size
+        centre = (np.array([width / 2 - self.is_flipped, height / 2]) + 0.5) / self._scales - 0.5
+        return Camera(self.focal_px / self._scales.mean(), tuple(centre))
+
+    def points_in_photo(
+        self, shown: Float[np.ndarray, "*batch 2"]
+    ) -> Float[np.ndarray, "*batch 2"]:
+        return self._corners_in_photo(shown + 0.5) - 0.5
+
+    def box_in_photo(self, shown: Box) -> Box:
+        return np.sort(self._corners_in_photo(shown.reshape(2, 2)), axis=0).ravel()
+
+    def _corners_in_photo(self, shown: np.ndarray) -> np.ndarray:
+        scaled = shown * self._scales
+        return scaled * (-1, 1) + (self.photo.size[0], 0) if self.is_flipped else scaled
+
+    @property
+    def _scales(self) -> Float[np.ndarray, " 2"]:
+        return self.photo.size / self.shown.bounds[2:]
+
+
+def _is_brighter_on_the_left(pixels: Pixels) -> bool:
+    rows, half = pixels[:: len(pixels) // 64 + 1], pixels.shape[1] // 2
+    return bool(rows[:, :half].sum() > rows[:, pixels.shape[1] - half :].sum())

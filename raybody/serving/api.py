@@ -1,0 +1,143 @@
+"""The routes, and their OpenAPI description."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from raybody.reconstruct import Reconstructor
+from raybody.serving.answers import MEDIA_TYPES, ROUTES, Route, answer
+from raybody.serving.protocol import (
+    GATE_MARK,
+    MAX_BODY_BYTES,
+    MODEL_HEADER,
+    VIEWS_HEADER,
+    Fault,
+    fault_response,
+)
+from raybody.serving.schema import Health, Options
+from raybody.serving.uploads import OPENAPI_BODY, explain, read_request
+
+Runner = Callable[[Callable[[], Response]], Awaitable[Response]]
+
+NO_GATE = (
+    "Serve's proxy has no API key check or size limit. Run `serve shutdown`, "
+    "and deploy with the controller_options of raybody's serve.yaml."
+)
+_PAGE = Path(__file__).with_name("page")
+_PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+_FAULTS = {
+    400: "The body is empty, or the form is malformed.",
+    401: "The server has an API key, and the request does not.",
+    408: "The upload stalled.",
+    413: f"The body is over {MAX_BODY_BYTES >> 20} MiB, or an image has too many pixels.",
+    415: "A file is not an image, or is damaged.",
+    422: "An option is wrong.",
+    503: "The server is busy, or has lost a replica. Try again after `Retry-After` seconds.",
+}
+_METRICS = {
+    "summary": "This proxy's requests, for Prometheus",
+    "operationId": "metrics",
+    "responses": {
+        "200": {"description": "Prometheus's text format.", "content": {"text/plain": {}}},
+        "401": {"description": _FAULTS[401]},
+    },
+}
+_KEY_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+
+
+def create_api(model: Reconstructor, health: Health, run: Runner, has_key: bool) -> FastAPI:
+    api = FastAPIOffline(
+        title="raybody",
+        version=version("raybody"),
+        description=f"Photos of people to 3D bodies. Every answer has an `{MODEL_HEADER}` header.",
+        redoc_url=None,
+    )
+    secured: dict[str, Any] = {"security": [{name: []} for name in _KEY_SCHEMES]} if has_key else {}
+    for path, route in ROUTES.items():
+        api.post(
+            path,
+            summary=route.summary,
+            operation_id=path.rpartition("/")[2],
+            response_model=route.row,
+            responses={200: _success(), **_faults(*_FAULTS)},
+            openapi_extra={"requestBody": OPENAPI_BODY, **secured},
+        )(_handler(model, route, run))
+
+    @api.get("/healthz", summary="Whether the models are ready", responses=_faults(503))
+    async def healthz() -> Health:
+        return health
+
+    @api.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    api.mount("/page", StaticFiles(directory=_PAGE))
+    for kind in (HTTPException, RequestValidationError, Exception):
+        api.add_exception_handler(kind, partial(_on_fault, model.model_id))
+    api.add_middleware(_BehindTheGate, model_id=model.model_id)
+    description = api.openapi()  # FastAPI keeps it
+    description["components"]["securitySchemes"] = _KEY_SCHEMES if has_key else {}
+    description["paths"]["/metrics"] = {"get": _METRICS | secured}  # the gate answers it
+    return api
+
+
+def _handler(model: Reconstructor, route: Route, run: Runner) -> Callable[..., Any]:
+    async def handle(request: Request, options: Annotated[Options, Query()]) -> Response:
+        return await run(partial(answer, model, route, *await read_request(request, options)))
+
+    return handle
+
+
+async def _on_fault(model_id: str, _: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return fault_response(error.status_code, error.detail, model_id, dict(error.headers or {}))
+    if isinstance(error, RequestValidationError):
+        return fault_response(422, explain(error.errors()), model_id)
+    return fault_response(500, f"raybody failed with {type(error).__name__}.", model_id)
+
+
+class _BehindTheGate:
+    """Refuses what did not pass the proxy's gate, and names the model in every answer."""
+
+    def __init__(self, app: ASGIApp, model_id: str) -> None:
+        self._app, self._model_id = app, model_id
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_model(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)[MODEL_HEADER] = self._model_id
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http" and not scope.get(GATE_MARK):
+            app = fault_response(503, NO_GATE, self._model_id)
+        await app(scope, receive, send_with_model)
+
+
+def _success() -> dict[str, Any]:
+    files = {"schema": {"type": "string", "format": "binary"}}
+    media_types = MEDIA_TYPES["glb"], MEDIA_TYPES["png"], "multipart/form-data"
+    views = {"description": "In how many images somebody was found.", "schema": {"type": "integer"}}
+    return {
+        "description": "As `format` says. A photo with nobody in it has the status `no_person`.",
+        "content": dict.fromkeys(media_types, files),
+        "headers": {VIEWS_HEADER: views},
+    }
+
+
+def _faults(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Fault, "description": _FAULTS[status]} for status in statuses}

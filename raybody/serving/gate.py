@@ -1,0 +1,186 @@
+"""Runs inside Serve's proxy, which would otherwise buffer any body from anyone.
+
+It checks the key, bounds the uploads in memory, and turns the proxy's own refusals into JSON.
+"""
+
+import asyncio
+import secrets
+import time
+from collections import deque
+from contextlib import suppress
+
+import ray
+from ray import serve
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from raybody.errors import RaybodyError
+from raybody.serving.access import key_for
+from raybody.serving.metrics import Metrics
+from raybody.serving.protocol import (
+    DEPLOYMENT,
+    GATE_MARK,
+    MAX_BODY_BYTES,
+    MODEL_HEADER,
+    TOO_LARGE,
+    fault_response,
+)
+
+# Ray reads it in each proxy, which inherits it from the controller.
+PROXY_SETTINGS = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middlewares"}
+
+_MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
+_UPLOAD_S, _PAUSE_S, _ANSWER_S, _HEALTH_S = 300, 20, 120, 1
+_FORWARDED_HEADERS = (b"host", b"content-type", b"content-length", b"if-none-match")
+_BUSY = "The server is busy. Try again shortly."
+_HEADERS_TO_ADD = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class _Refusal(Exception):
+    """Its arguments are the status and the message."""
+
+
+def middlewares() -> list[Middleware]:
+    return [Middleware(Gate)]
+
+
+def listening_host() -> str:
+    controller = serve.context._get_global_client()._controller  # type: ignore[union-attr]
+    return ray.get(controller.get_http_config.remote()).host or ""
+
+
+class Gate:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._held_bytes = app, 0
+        self._model_id: str | None = None
+        self._health: list[Message] = []  # a replica's last answer
+        self._key, self._closed_because = None, None
+        try:
+            self._key = key_for(listening_host())
+        except RaybodyError as error:
+            self._closed_because = str(error)
+        self._metrics = Metrics()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        started = time.monotonic()
+        with self._metrics.in_flight.track_inprogress():
+            try:
+                messages = await self._answer(scope, receive)
+            except _Refusal as refusal:
+                status, cause = refusal.args
+                headers = _HEADERS_TO_ADD.get(status)
+                messages = _messages(fault_response(status, cause, self._model_id, headers))
+        self._metrics.record(scope["path"], messages[0]["status"], time.monotonic() - started)
+        for message in messages:
+            await send(message)
+        return None
+
+    async def _answer(self, scope: Scope, receive: Receive) -> list[Message]:
+        path, headers = scope["path"], Headers(scope=scope)
+        if self._closed_because:
+            raise _Refusal(401, self._closed_because)
+        if self._key and not _is_public(scope) and not self._has_key(headers):
+            raise _Refusal(
+                401, "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
+            )
+        if path == "/metrics" and scope["method"] == "GET":
+            return _messages(self._metrics.response(self._model_id))
+        if path == "/healthz" and scope["method"] == "GET":
+            return await self._check_health(scope, receive)
+        if scope["method"] in ("GET", "HEAD"):
+            return await self._forward(scope, b"", receive, _ANSWER_S)
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise _Refusal(413, TOO_LARGE)
+        chunks: list[bytes] = []
+        try:
+            await self._read_body(receive, chunks)
+            return await self._forward(scope, b"".join(chunks), receive, _ANSWER_S)
+        finally:
+            self._held_bytes -= sum(map(len, chunks))
+            chunks.clear()
+
+    def _has_key(self, headers: Headers) -> bool:
+        given = headers.get("authorization", "").partition(" ")[2], headers.get("x-api-key", "")
+        return any(secrets.compare_digest(one.encode(), str(self._key).encode()) for one in given)
+
+    async def _read_body(self, receive: Receive, chunks: list[bytes]) -> None:
+        size, has_more, deadline = 0, True, time.monotonic() + _UPLOAD_S
+        while has_more:
+            try:
+                async with asyncio.timeout(min(_PAUSE_S, deadline - time.monotonic())):
+                    message = await receive()
+            except TimeoutError:
+                raise _Refusal(408, "The upload stalled. Send it again.") from None
+            if message["type"] == "http.disconnect":
+                raise _Refusal(400, "The upload broke off.")
+            chunks.append(chunk := message.get("body", b""))
+            size, has_more = size + len(chunk), message.get("more_body", False)
+            self._held_bytes += len(chunk)
+            if size > MAX_BODY_BYTES:
+                raise _Refusal(413, TOO_LARGE)
+            if self._held_bytes > _MAX_HELD_BYTES:
+                raise _Refusal(503, _BUSY)
+
+    async def _forward(
+        self, scope: Scope, body: bytes, receive: Receive, seconds: float
+    ) -> list[Message]:
+        """Holds the answer until it is whole, so that a replica's death cannot cut it short."""
+        waiting, answer = deque([{"type": "http.request", "body": body}]), list[Message]()
+
+        async def replay() -> Message:
+            while not waiting:
+                if (message := await receive())["type"] == "http.disconnect":
+                    return message
+            return waiting.pop()
+
+        async def collect(message: Message) -> None:
+            answer.append(message)
+
+        # Serve obeys headers of its own, and logs the request's id.
+        headers = [pair for pair in scope["headers"] if pair[0] in _FORWARDED_HEADERS]
+        headers.append((b"x-request-timeout-seconds", str(seconds).encode()))
+        await self._app({**scope, "headers": headers, GATE_MARK: True}, replay, collect)
+        if len(answer) < 2 or answer[-1].get("more_body"):
+            raise _Refusal(503, "A replica was lost. Try again.")
+        if model_id := Headers(raw=list(answer[0]["headers"])).get(MODEL_HEADER):
+            self._model_id = model_id
+        elif answer[0]["status"] in (408, 503):
+            raise _Refusal(503, _BUSY)
+        elif answer[0]["status"] == 404:
+            raise _Refusal(503, "The models are not deployed yet. Try again shortly.")
+        return answer
+
+    async def _check_health(self, scope: Scope, receive: Receive) -> list[Message]:
+        """Replicas that are too busy to answer are healthy, so then the controller is asked."""
+        with suppress(_Refusal):
+            self._health = await self._forward(scope, b"", receive, _HEALTH_S)
+            return self._health
+        if not await asyncio.to_thread(_running_replicas):
+            raise _Refusal(503, "No replica has the models ready. See `serve status`.")
+        return self._health or _messages(fault_response(503, _BUSY, None, _HEADERS_TO_ADD[503]))
+
+
+def _is_public(scope: Scope) -> bool:
+    """A browser cannot send a key when it opens a page, and a load balancer has none."""
+    path = scope["path"]
+    return scope["method"] in ("GET", "HEAD") and (
+        path in ("/", "/docs", "/openapi.json", "/healthz", "/-/healthz")
+        or path.startswith(("/page/", "/static-offline-docs/"))
+    )
+
+
+def _running_replicas() -> int:
+    deployments = (app.deployments.get(DEPLOYMENT) for app in serve.status().applications.values())
+    return sum(one.replica_states.get("RUNNING", 0) for one in deployments if one)  # type: ignore[call-overload]
+
+
+def _messages(response: Response) -> list[Message]:
+    start = {"status": response.status_code, "headers": response.raw_headers}
+    return [
+        {"type": "http.response.start", **start},
+        {"type": "http.response.body", "body": response.body},
+    ]

@@ -1,0 +1,81 @@
+"""The images and options of a request. Nothing here touches the disk."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import HTTPException, Request
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
+from raybody.serving.schema import Options
+
+_FILE = {"type": "string", "format": "binary"}
+OPENAPI_BODY = {
+    "required": True,
+    "description": f"JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF, up to {MAX_BODY_BYTES >> 20} "
+    "MiB in all. Several files are views of one person: the answer is for the first that shows "
+    "somebody, and all inform that person's shape.",
+    "content": {
+        "multipart/form-data": {
+            "schema": {
+                "type": "object",
+                "required": ["image"],
+                "properties": {
+                    "image": {
+                        "type": "array",
+                        "items": _FILE,
+                        "minItems": 1,
+                        "maxItems": MAX_IMAGES,
+                    }
+                },
+            }
+        },
+        "application/octet-stream": {"schema": _FILE},
+        "image/*": {"schema": _FILE},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = MAX_BODY_BYTES
+
+
+async def read_request(request: Request, options: Options) -> tuple[list[Upload], Options]:
+    """Files may have any field name, and a form's other fields are options too."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return [Upload("", await request.body())], options
+    parser = _InMemoryParser(request.headers, request.stream(), max_files=MAX_IMAGES, max_fields=16)
+    try:
+        form = await parser.parse()
+    except (MultiPartException, ValueError, LookupError) as error:
+        raise HTTPException(400, f"Cannot read the form: {error}") from error
+    parts = form.multi_items()
+    uploads = [
+        Upload(part.filename or "", await part.read())
+        for _, part in parts
+        if isinstance(part, UploadFile)
+    ]
+    if not uploads:
+        raise HTTPException(400, "The form holds no file. With curl, give -F image=@photo.jpg.")
+    typed = {name: part for name, part in parts if isinstance(part, str) and part}
+    for name in typed.keys() & request.query_params.keys():
+        raise HTTPException(422, f"{name} is in both the query and the form. Give it once.")
+    try:
+        return uploads, Options.model_validate(dict(request.query_params) | typed)
+    except ValidationError as error:
+        raise HTTPException(422, explain(error.errors())) from error
+
+
+def explain(problems: Any) -> str:
+    name, message = problems[0]["loc"][-1], problems[0]["msg"]
+    if problems[0]["type"] == "extra_forbidden":
+        return f"There is no option {name!r}. Choose from {', '.join(Options.model_fields)}."
+    return f"{name}: {message}."

@@ -128,8 +128,10 @@ class Reconstructor:
         ]
         if posed:
             betas = np.stack([shape.mean for shape in shapes])
-            poses = self._poses.estimate(sighting, betas, self._pose_method)
-            people = [person | pose for person, pose in zip(people, poses.fields(), strict=True)]
+            poses = self._poses.estimate(sighting, betas, self._pose_method).fields(
+                self.body, betas
+            )
+            people = [person | pose for person, pose in zip(people, poses, strict=True)]
         return Description(sighting.photo, index, people, 1 + len(others))
 
     def predict_batch(self, images: Iterable[ImageInput]) -> list[list[Person] | ImageError]:

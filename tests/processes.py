@@ -9,9 +9,11 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import urllib3
 
 ROOT = Path(__file__).parents[1]
 
@@ -96,3 +98,46 @@ def two_node_cluster():
             return [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
 
         yield env | {"RAY_ADDRESS": f"127.0.0.1:{gcs}"}, processes
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: subprocess.Popen
+    key: str | None
+
+    def request(self, method, path, headers=None, **options):
+        keyed = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        options = {"headers": keyed | (headers or {}), "retries": False, "timeout": 60} | options
+        return urllib3.request(method, self.url + path, **options)
+
+    def is_healthy(self):
+        with suppress(urllib3.exceptions.HTTPError):
+            return self.request("GET", "/healthz").status == 200
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def replicas(self):
+        return [one for one in self.family() if "ServeReplica" in command_of(one)]
+
+    def memory_bytes(self):
+        return sum(one.memory_full_info().pss for one in self.family() if command_of(one))
+
+
+def command_of(process):
+    """Empty once it has ended."""
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return ""
+
+
+@contextmanager
+def raybody_server(*options, key=None):
+    (port,) = free_ports(1)
+    command = ["raybody", "serve", f"--port={port}", *map(str, options)]
+    with serving(command, port, env=os.environ | {"RAYBODY_API_KEY": key or ""}) as process:
+        server = Server(f"http://127.0.0.1:{port}", process, key)
+        wait_until(lambda: len(server.replicas()) >= 2 and server.is_healthy())
+        yield server

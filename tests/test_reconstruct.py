@@ -84,3 +84,49 @@ def test_the_exif_focal_length_sets_the_distance(model, photos):
     normal, zoomed = (model.predict(image)[0] for image in (photos / "skier.jpg", file.getvalue()))
     assert zoomed.focal_length == pytest.approx(3 * normal.focal_length, rel=0.01)
     assert zoomed.transl[2] == pytest.approx(3 * normal.transl[2], rel=0.12)
+
+
+def saved(image, kind, **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def assert_alike(ours, theirs, scale=1):
+    height = theirs.box[3] - theirs.box[1]
+    gaps = np.linalg.norm(ours.keypoints_2d / scale - theirs.keypoints_2d, axis=1)
+    assert gaps.mean() < 0.015 * height and abs(ours.box / scale - theirs.box).max() < 0.04 * height
+    assert abs(ours.transl[2] / theirs.transl[2] - 1) < 0.06
+    waists = (person.shape.measurements["waist_cm"].value for person in (ours, theirs))
+    assert next(waists) == pytest.approx(next(waists), abs=5)
+
+
+def test_each_format_and_orientation_gives_the_same_person(model, photos):
+    upright = Image.open(photos / "skier.jpg").convert("RGB")
+    kinds = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
+    files = [saved(upright, kind, quality=90 if kind != "TIFF" else None) for kind in kinds]
+    files += [
+        saved(upright.convert("CMYK"), "JPEG", quality=90),
+        saved(upright.convert("RGBA"), "PNG"),
+    ]
+    undoing = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_90")
+    for orientation, turn in enumerate((*undoing, "TRANSVERSE", "ROTATE_270"), start=2):
+        (exif := Image.Exif())[0x0112] = orientation
+        files.append(saved(upright.transpose(Image.Transpose[turn]), "JPEG", exif=exif, quality=90))
+    (expected,) = model.predict(photos / "skier.jpg")
+    for (person,) in model.predict_batch(files):
+        assert_alike(person, expected)
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_large_photo_is_answered_in_its_own_pixels(model, photos, mirror):
+    small = Image.fromarray(load_image(photos / "skier.jpg")[:, :: -1 if mirror else 1])
+    large = small.resize((7 * small.width, 7 * small.height))
+    (exif := Image.Exif())[0x0112] = 6
+    on_its_side = saved(large.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=90)
+    for image in (on_its_side, np.asarray(large)):
+        row = model.predict_row("", image)
+        assert (row.width, row.height) == large.size
+        assert_alike(row.people[0], model.predict(np.asarray(small))[0], scale=7)
+        person = row.people[0]
+        on_body = project(person.keypoints_3d, Camera.for_image(*large.size, person.focal_length))
+        assert np.linalg.norm(on_body - person.keypoints_2d, axis=1).mean() < 7 * 6

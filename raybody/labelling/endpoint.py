@@ -11,8 +11,14 @@ from pydantic import ValidationError
 from raybody.errors import EndpointError, ImageError, RaybodyError
 from raybody.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
-from raybody.serving.protocol import MAX_BODY_BYTES, MODEL_HEADER, TOO_LARGE, VIEWS_HEADER, Fault
-from raybody.serving.schema import Health
+from raybody.serving.protocol import (
+    MAX_BODY_BYTES,
+    MODEL_HEADER,
+    TOO_LARGE,
+    VIEWS_HEADER,
+    Fault,
+    Health,
+)
 
 _IMAGE_FAULTS = (400, 413, 415)
 # A busy server is waited for up to a quarter of an hour, and one that is gone for half a minute.
@@ -74,7 +80,8 @@ class Endpoint:
     def _post(self, route: str, images: list[bytes], options: dict[str, Any]) -> Any:
         if sum(map(len, images)) > MAX_BODY_BYTES:
             raise ImageError(TOO_LARGE)
-        form = [*options.items(), *(("image", (f"{n}", data)) for n, data in enumerate(images))]
+        form: list[Any] = [(name, str(value)) for name, value in options.items()]
+        form += [("image", (str(number), data)) for number, data in enumerate(images)]
         answer = _request(self._connections, "POST", f"{self.url}/v1/{route}", fields=form)
         if (model_id := answer.headers.get(MODEL_HEADER)) != self.health.model_id:
             raise RaybodyError(

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Bool, Float
 
+from raybody.body.model import BodyModel
 from raybody.detection import springs
 from raybody.detection.blazepose import Landmarks
 from raybody.detection.self_occlusion import Parts, infer_parts
@@ -34,18 +35,17 @@ _MIN_GIVEN = 3
 class PosedPeople:
     poses: Poses
     keypoints: Float[np.ndarray, "people 17 2"]
-    keypoints_3d: Float[np.ndarray, "people 17 3"]
     confidence: Float[np.ndarray, "people 17"]
     occluded: Bool[np.ndarray, "people 17"]
 
-    def fields(self) -> list[dict[str, np.ndarray]]:
+    def fields(self, body: BodyModel, betas: np.ndarray) -> list[dict[str, np.ndarray]]:
         """For each person, as Person names them."""
         axis_angles = axis_angle_from_matrix(self.poses.local_rotations)
         columns = {
             "keypoints_2d": self.keypoints,
             "keypoint_confidence": self.confidence,
             "occluded": self.occluded,
-            "keypoints_3d": self.keypoints_3d,
+            "keypoints_3d": self.poses.keypoints(body, betas),
             "global_orient": axis_angles[:, 0],
             "body_pose": axis_angles[:, 1:].reshape(len(axis_angles), -1),
             "transl": self.poses.translation,
@@ -54,7 +54,7 @@ class PosedPeople:
 
     def mirrored(self) -> "PosedPeople":
         """The keypoints change their names, and keep their places."""
-        named = self.keypoints, self.keypoints_3d * (-1, 1, 1), self.confidence, self.occluded
+        named = self.keypoints, self.confidence, self.occluded
         return PosedPeople(self.poses.mirrored(), *(one[:, MIRRORED_KEYPOINTS] for one in named))
 
 
@@ -91,12 +91,12 @@ class PoseEstimator:
             unproject(keypoints, camera), evidence, depth_m, np.ones(len(people), bool)
         )
         poses = fit_body(self.lift(seen, method), seen, body, betas)
-        occluded, on_body = hidden | ~inside, poses.keypoints(body, betas)
-        if self._self_occlusion:
-            in_front = np.maximum(on_body, (-np.inf, -np.inf, NEAREST_M))
+        occluded = hidden | ~inside
+        if self._self_occlusion and occluded.any():
+            in_front = np.maximum(poses.keypoints(body, betas), (-np.inf, -np.inf, NEAREST_M))
             keypoints = np.where(occluded[..., None], project(in_front, camera), keypoints)
         keypoints = sighting.points_in_photo(keypoints)
-        posed = PosedPeople(poses, keypoints, on_body, confidence, occluded)
+        posed = PosedPeople(poses, keypoints, confidence, occluded)
         return posed.mirrored() if sighting.is_flipped else posed
 
     def _parts(self, landmarks: Landmarks) -> Parts:

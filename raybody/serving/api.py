@@ -23,9 +23,10 @@ from raybody.serving.protocol import (
     MODEL_HEADER,
     VIEWS_HEADER,
     Fault,
+    Health,
     fault_response,
 )
-from raybody.serving.schema import Health, Options
+from raybody.serving.schema import Options
 from raybody.serving.uploads import OPENAPI_BODY, explain, read_request
 
 Runner = Callable[[Callable[[], Response]], Awaitable[Response]]
@@ -88,7 +89,7 @@ def create_api(model: Reconstructor, health: Health, run: Runner, has_key: bool)
     api.mount("/page", StaticFiles(directory=_PAGE))
     for kind in (HTTPException, RequestValidationError, Exception):
         api.add_exception_handler(kind, partial(_on_fault, model.model_id))
-    api.add_middleware(_BehindTheGate, model_id=model.model_id)
+    api.add_middleware(_BehindTheGate, health=health)
     description = api.openapi()  # FastAPI keeps it
     description["components"]["securitySchemes"] = _KEY_SCHEMES if has_key else {}
     description["paths"]["/metrics"] = {"get": _METRICS | secured}  # the gate answers it
@@ -113,18 +114,18 @@ async def _on_fault(model_id: str, _: Request, error: Exception) -> Response:
 class _BehindTheGate:
     """Refuses what did not pass the proxy's gate, and names the model in every answer."""
 
-    def __init__(self, app: ASGIApp, model_id: str) -> None:
-        self._app, self._model_id = app, model_id
+    def __init__(self, app: ASGIApp, health: Health) -> None:
+        self._app, self._health = app, health
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_model(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)[MODEL_HEADER] = self._model_id
+                MutableHeaders(scope=message).update(self._health.as_headers())
             await send(message)
 
         app = self._app
         if scope["type"] == "http" and not scope.get(GATE_MARK):
-            app = fault_response(503, NO_GATE, self._model_id)
+            app = fault_response(503, NO_GATE, self._health.model_id)
         await app(scope, receive, send_with_model)
 
 

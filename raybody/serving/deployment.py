@@ -17,8 +17,7 @@ from raybody.reconstruct import Reconstructor, model_id
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.api import NO_GATE, create_api
-from raybody.serving.protocol import DEPLOYMENT
-from raybody.serving.schema import Health
+from raybody.serving.protocol import DEPLOYMENT, Health
 from raybody.shape.estimator import Quality
 from raybody.weights import Weights
 

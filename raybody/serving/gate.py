@@ -13,7 +13,7 @@ import ray
 from ray import serve
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from raybody.errors import RaybodyError
@@ -25,6 +25,7 @@ from raybody.serving.protocol import (
     MAX_BODY_BYTES,
     MODEL_HEADER,
     TOO_LARGE,
+    Health,
     fault_response,
 )
 
@@ -54,14 +55,17 @@ def listening_host() -> str:
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self._app, self._held_bytes = app, 0
-        self._model_id: str | None = None
-        self._health: list[Message] = []  # a replica's last answer
+        self._health: Health | None = None  # from a replica's last answer
         self._key, self._closed_because = None, None
         try:
             self._key = key_for(listening_host())
         except RaybodyError as error:
             self._closed_because = str(error)
         self._metrics = Metrics()
+
+    @property
+    def _model_id(self) -> str | None:
+        return self._health.model_id if self._health else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -146,8 +150,8 @@ class Gate:
         await self._app({**scope, "headers": headers, GATE_MARK: True}, replay, collect)
         if len(answer) < 2 or answer[-1].get("more_body"):
             raise _Refusal(503, "A replica was lost. Try again.")
-        if model_id := Headers(raw=list(answer[0]["headers"])).get(MODEL_HEADER):
-            self._model_id = model_id
+        if MODEL_HEADER in (answered := Headers(raw=list(answer[0]["headers"]))):
+            self._health = Health.from_headers(answered)
         elif answer[0]["status"] in (408, 503):
             raise _Refusal(503, _BUSY)
         elif answer[0]["status"] == 404:
@@ -157,11 +161,10 @@ class Gate:
     async def _check_health(self, scope: Scope, receive: Receive) -> list[Message]:
         """Replicas that are too busy to answer are healthy, so then the controller is asked."""
         with suppress(_Refusal):
-            self._health = await self._forward(scope, b"", receive, _HEALTH_S)
-            return self._health
-        if not await asyncio.to_thread(_running_replicas):
+            return await self._forward(scope, b"", receive, _HEALTH_S)
+        if not (self._health and await asyncio.to_thread(_running_replicas)):
             raise _Refusal(503, "No replica has the models ready. See `serve status`.")
-        return self._health or _messages(fault_response(503, _BUSY, None, _HEADERS_TO_ADD[503]))
+        return _messages(JSONResponse(self._health.model_dump(), 200, self._health.as_headers()))
 
 
 def _is_public(scope: Scope) -> bool:

@@ -1,5 +1,6 @@
 """What the gate and the replicas agree on. The proxy imports it, so it loads no model code."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -11,12 +12,29 @@ MAX_BODY_BYTES = 64 << 20
 MAX_IMAGES = 64
 MODEL_HEADER, VIEWS_HEADER = "X-Model-Id", "X-Views"
 TOO_LARGE = f"The upload is over the server's limit of {MAX_BODY_BYTES >> 20} MiB. Save it smaller."
+_HEALTH_HEADERS = {"model_id": MODEL_HEADER, "body_model": "X-Body-Model", "quality": "X-Quality"}
 
 
 class Fault(BaseModel, protected_namespaces=()):
     status: Literal["error"] = "error"
     error: str = Field(description="The cause, and how to fix it.")
     model_id: str | None = Field(None, description="Null until a replica has answered.")
+
+
+class Health(BaseModel, protected_namespaces=()):
+    """Replicas put it in the headers of every answer, so the gate knows it while they are busy."""
+
+    status: Literal["ok"] = "ok"
+    model_id: str
+    body_model: str
+    quality: str
+
+    def as_headers(self) -> dict[str, str]:
+        return {header: getattr(self, name) for name, header in _HEALTH_HEADERS.items()}
+
+    @classmethod
+    def from_headers(cls, headers: Mapping[str, str]) -> "Health":
+        return cls.model_validate({name: headers[one] for name, one in _HEALTH_HEADERS.items()})
 
 
 def fault_response(

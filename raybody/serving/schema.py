@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from raybody.person import Person, Row, Shape
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
-from raybody.shape.estimator import Quality
 from raybody.shape.height import ADULT_CM
 
 _POSE_FIELDS = (
@@ -33,13 +32,6 @@ class Options(BaseModel):
         description="The row, the largest person's mesh, a preview, or all three as form data. "
         "If nobody is found, the answer is always the row.",
     )
-
-
-class Health(BaseModel, protected_namespaces=()):
-    status: Literal["ok"] = "ok"
-    model_id: str
-    body_model: str
-    quality: Quality
 
 
 def _row_of(name: str, **changed: Any) -> type[Row]:

@@ -6,15 +6,14 @@ import random
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from processes import two_node_cluster, wait_until
+from processes import command_of, two_node_cluster, wait_until
 
 from raybody.images import encode_image, load_image
 from raybody.labelling.table import part_names
@@ -98,8 +97,7 @@ def failing_s3(verdict):
 
 def kill_one(victim, driver, processes, rng):
     def running(word):
-        with suppress(psutil.NoSuchProcess):
-            return [process for process in processes() if word in " ".join(process.cmdline())]
+        return [process for process in processes() if word in command_of(process)]
 
     if victim == "driver":
         driver.kill()

@@ -132,3 +132,12 @@ def test_one_new_file_leaves_most_shards_alone():
     files = [FileInfo(f"{number:04}.jpg", 1, "") for number in range(900)]
     before, after = ({s.part for s in plan_shards(chosen)} for chosen in (files[1:], files))
     assert len(after - before) <= 2 and len(after) > 90
+
+
+def test_a_missing_bucket_or_profile_fails_with_one_message(run, bucket, tmp_path):
+    for source, env, cause in [
+        ("s3://no-such-bucket/in", {}, "NoSuchBucket"),
+        (bucket, {"AWS_PROFILE": "nobody"}, "profile (nobody)"),
+    ]:
+        (line,) = run("raybody", "label", source, tmp_path, status=1, env=env).stderr.splitlines()
+        assert cause in line and "AWS_ENDPOINT_URL" in line

@@ -1,0 +1,137 @@
+import io
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import trimesh
+from processes import free_ports
+
+from raybody import Reconstructor
+from raybody.images import encode_image, load_image
+from raybody.person import Row
+
+BLANK = encode_image(np.zeros((64, 64, 3), np.uint8), "PNG")
+
+
+def assert_same_people(answer, expected):
+    people = Row(**answer).people
+    assert len(people) == len(expected) > 0
+    for ours, theirs in zip(people, expected, strict=True):
+        assert np.allclose(ours.keypoints_3d, theirs.keypoints_3d, atol=0.005)
+        assert np.allclose(ours.shape.betas, theirs.shape.betas, atol=0.005)
+
+
+@pytest.mark.parametrize("how", [("--data-binary", "@{}"), ("-F", "file=@{}")])
+def test_curl_gets_the_people_of_predict(run, server, model, photos, how):
+    upload = how[0], how[1].format(photos / "dinner.jpg")
+    reply = run(
+        "curl", "-s", "-H", f"X-API-Key: {server.key}", *upload, f"{server.url}/v1/reconstruct"
+    )
+    assert_same_people(json.loads(reply.stdout), model.predict(photos / "dinner.jpg"))
+
+
+def test_options_hold_for_one_request(server, skier):
+    fields = {"image": ("a", skier), "height_cm": "181", "pose_method": "multiview"}
+    answer = server.request("POST", "/v1/reconstruct?people=one", fields=fields).json()
+    assert_same_people(answer, Reconstructor("one", pose_method="multiview").predict(skier, 181))
+
+
+def test_each_route_leaves_out_what_it_does_not_do(server, skier):
+    whole, shape, pose = (
+        server.request("POST", f"/v1/{route}", body=skier).json()["people"][0]
+        for route in ("reconstruct", "shape", "pose")
+    )
+    assert shape["shape"] == whole["shape"] and shape.keys() == whole.keys()
+    assert shape["body_pose"] is shape["keypoints_3d"] is None
+    assert pose == whole | {"shape": whole["shape"] | {"measurements": None}}
+
+
+def test_several_images_give_one_shape(server, model, photos, skier):
+    views = [BLANK, skier, (photos / "street.jpg").read_bytes()]
+    fields = [("image", (f"<{number}>", data)) for number, data in enumerate(views)]
+    reply = server.request("POST", "/v1/reconstruct?height_cm=170", fields=fields)
+    row = Row(**reply.json())
+    assert (row.path, reply.headers["X-Views"]) == ("<1>", "2")
+    assert np.allclose(row.people[0].shape.betas, model.fuse(views, 170).betas, atol=0.005)
+
+
+@pytest.mark.parametrize("route", ["shape", "pose"])
+def test_meshes_and_previews(server, skier, route):
+    glb, png, nobody = (
+        server.request("POST", f"/v1/{route}?people=one&format={kind}", body=body)
+        for kind, body in (("glb", skier), ("png", skier), ("glb", BLANK))
+    )
+    assert len(trimesh.load_mesh(io.BytesIO(glb.data), "glb", process=False).vertices) == 6890
+    assert png.headers["Content-Type"] == "image/png" and load_image(png.data).shape[0] == 640
+    assert (nobody.status, nobody.json()["status"]) == (200, "no_person")
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "status", "cause"),
+    [
+        ("", {"body": b""}, 400, "empty"),
+        ("", {"fields": {"image": "/etc/passwd"}}, 400, "no file"),
+        ("", {"body": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400, "form"),
+        ("", {"fields": [("image", ("a", b"x"))] * 65}, 400, "Too many files"),
+        ("", {"body": BLANK, "headers": {"Authorization": "Bearer é"}}, 401, "API key"),
+        ("", {"body": b"P5 17000 17000 255\n"}, 413, "megapixels"),
+        ("", {"body": b"http://example.com/a.jpg"}, 415, "not a readable"),
+        ("", {"fields": [("a", ("a", BLANK)), ("b", ("b.jpg", BLANK[:50]))]}, 415, "b.jpg: "),
+        ("?height_cm=17", {"body": BLANK}, 422, "height_cm"),
+        ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
+        ("?people=one", {"fields": {"a": ("a", BLANK), "people": "all"}}, 422, "once"),
+    ],
+)
+def test_bad_requests_get_json_that_names_the_cause(server, model, query, options, status, cause):
+    reply = server.request("POST", f"/v1/reconstruct{query}", **options)
+    assert reply.status == status and cause in reply.json()["error"]
+    assert reply.json()["model_id"] == reply.headers["X-Model-Id"] == model.model_id
+
+
+def test_a_bad_image_fails_no_other(server, skier):
+    with ThreadPoolExecutor(12) as pool:
+        post = lambda body: server.request("POST", "/v1/pose?people=one", body=body)  # noqa: E731
+        replies = list(pool.map(post, [skier, skier[:9000]] * 6))
+    assert [reply.status for reply in replies] == [200, 415] * 6
+
+
+@pytest.mark.parametrize("headers", [{}, {"Content-Length": str(1 << 30)}])
+def test_a_gigabyte_is_refused_without_being_held(server, headers):
+    before, during = server.memory_bytes(), []
+
+    def gigabyte():
+        for number in range(1024):
+            yield bytes(1 << 20)
+            if number in (62, 1000):
+                during.append(server.memory_bytes())
+
+    assert server.request("POST", "/v1/pose", headers, body=gigabyte()).status == 413
+    assert max(during) - before < 100e6
+
+
+def test_metrics_count_answers_and_need_the_key(server):
+    server.request("POST", "/v1/shape", body=b"junk")
+    text = server.request("GET", "/metrics").data.decode()
+    assert 'raybody_requests_total{route="/v1/shape",status="415"}' in text
+    assert server.request("GET", "/metrics", {"Authorization": ""}).status == 401
+
+
+def test_schemathesis_finds_no_fault(run, server, tmp_path):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,"
+    run(
+        "env", "-C", tmp_path, "schemathesis", "run", f"{server.url}/openapi.json", "--seed=0",
+        "-H", f"X-API-Key: {server.key}", "--checks", checks + "response_schema_conformance",
+        "--max-examples", os.environ.get("RAYBODY_TRIALS", "5"),
+    )  # fmt: skip
+
+
+def test_it_refuses_to_start_unsafely(run, server):
+    (port,), taken = free_ports(1), server.url.rpartition(":")[2]
+    for options, cause in [
+        (("--host=0.0.0.0", f"--port={port}"), "needs an API key"),
+        ((f"--port={taken}",), "in use"),
+    ]:
+        result = run("raybody", "serve", *options, status=1, env={"RAYBODY_API_KEY": ""})
+        assert cause in result.stderr and len(result.stderr.splitlines()) == 1

@@ -1,0 +1,133 @@
+"""Lost replicas, overload and new weights. These change the server, so they run last."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import aiohttp
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from processes import ROOT, Server, free_ports, wait_until
+
+from raybody.images import encode_image, load_image
+from raybody.reconstruct import model_id
+from raybody.storage import open_folder
+from raybody.weights import Weights
+
+
+def resized(skier, width):
+    return encode_image(cv2.resize(load_image(skier), (width, 200)), "JPEG")
+
+
+def test_the_endpoint_s_table_is_label_s_though_a_replica_dies(run, server, skier, tmp_path):
+    source = open_folder(tmp_path / "in")
+    for number in range(80):
+        source.write(f"{number}.jpg", resized(skier, 300 + number) if number % 30 else b"junk")
+    (tmp_path / "s.csv").write_text("path,subject,height\n1.jpg,A,170\n0.jpg,A\n9.jpg,A\n30.jpg,B")
+    command = ["raybody", "label", str(source), "--people=one", f"--subjects={tmp_path}/s.csv"]
+    run(*command, local := tmp_path / "local", "--previews=0")
+    command += [remote := tmp_path / "remote", f"--endpoint={server.url}", "--previews=1"]
+    assert "RAYBODY_API_KEY" in run(*command, status=1).stderr
+    with subprocess.Popen(command, env=os.environ | {"RAYBODY_API_KEY": server.key}) as job:
+        wait_until(lambda: job.poll() is not None or list(remote.glob("part-*")))
+        server.replicas()[0].kill()
+    assert job.returncode == 0
+    for table, key in (("", "path"), ("_subjects", "subject")):
+        ours, theirs = (pq.read_table(out / table).sort_by(key) for out in (remote, local))
+        assert ours.to_pylist() == theirs.to_pylist()
+    wait_until(lambda: len(server.replicas()) == 2)
+
+
+async def flood(server, bodies, per_second, seconds):
+    """Each request's status, time and whether the answer was its own, at a fixed rate."""
+
+    async def post(number):
+        await asyncio.sleep(number / per_second)
+        started, width = time.monotonic(), list(bodies)[number % len(bodies)]
+        async with session.post(f"{server.url}/v1/reconstruct", data=bodies[width]) as reply:
+            answer = await reply.json()
+        is_right = answer["width"] == width if reply.ok else "Retry-After" in reply.headers
+        return reply.status, time.monotonic() - started, is_right
+
+    unlimited, headers = aiohttp.TCPConnector(limit=0), {"X-API-Key": server.key}
+    async with aiohttp.ClientSession(connector=unlimited, headers=headers) as session:
+        return np.array(await asyncio.gather(*map(post, range(int(per_second * seconds)))))
+
+
+@pytest.mark.parametrize("seconds", [3, pytest.param(120, marks=pytest.mark.slow)])
+def test_overload_gets_quick_refusals_and_leaves_no_trace(server, skier, seconds):
+    bodies = {width: resized(skier, width) for width in range(300, 316)}
+    started = time.monotonic()
+    asyncio.run(flood(server, bodies, 1000, 0.032))
+    capacity, before = 32 / (time.monotonic() - started), server.memory_bytes()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(asyncio.run, flood(server, bodies, 5 * capacity, seconds))
+        time.sleep(seconds / 2)
+        assert server.is_healthy()
+    statuses, times, are_right = running.result().T
+    assert set(statuses) == {200, 503} and are_right.all()
+    assert np.median(times[statuses == 503]) < np.median(times[statuses == 200]) / 5
+    assert server.request("POST", "/v1/reconstruct", body=skier).status == 200
+    assert server.memory_bytes() - before < 200e6
+
+
+def test_new_weights_drop_no_request(server, served_weights, skier):
+    old = Weights.open(served_weights)
+    card = old.card.model_copy(deep=True)
+    del card.networks["image"]
+    (new := Weights(card, old.files)).save(open_folder(served_weights))
+    server.process.send_signal(signal.SIGHUP)
+    answered_by = []
+
+    def has_changed_over():
+        reply = server.request("POST", "/v1/pose?people=one", body=skier)
+        assert reply.status == 200
+        answered_by.append(reply.json()["model_id"])
+        return set(answered_by[-12:]) == {model_id(new)}
+
+    wait_until(has_changed_over)
+    assert answered_by[0] == model_id(old)
+
+
+def test_health_fails_while_no_replica_lives(server):
+    for replica in server.replicas():
+        replica.kill()
+    wait_until(lambda: not server.is_healthy(), 20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "status", "cause"),
+    [
+        ({}, 200, "RUNNING"),
+        ({"http_options": {"host": "0.0.0.0"}}, 401, "needs an API key"),
+        ({"controller_options": None}, 503, "no API key check"),
+    ],
+)
+def test_the_cluster_config_deploys_only_if_it_is_safe(
+    run, ray_head, skier, tmp_path, change, status, cause
+):
+    config = yaml.safe_load((ROOT / "serve.yaml").read_text()) | change
+    (config["http_options"]["port"],) = (port,) = free_ports(1)
+    (tmp_path / "serve.yaml").write_text(yaml.safe_dump(config))
+    env = ray_head | {"RAY_DASHBOARD_ADDRESS": ray_head["RAY_API_SERVER_ADDRESS"]}
+
+    def report():
+        text = subprocess.check_output(["serve", "status"], env=os.environ | env, text=True)
+        return " ".join(text.split())
+
+    run("serve", "deploy", tmp_path / "serve.yaml", env=env)
+    try:
+        wait_until(lambda: cause in report())
+        server = Server(f"http://127.0.0.1:{port}", None, None)
+        patience = {"X-Request-Timeout-Seconds": "1"}
+        reply = server.request("POST", "/v1/pose", patience if status != 200 else {}, body=skier)
+        assert reply.status == status or (status == 503 and reply.status in (404, 408))
+    finally:
+        run("serve", "shutdown", "--yes", env=env)

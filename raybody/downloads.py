@@ -22,7 +22,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RAYBODY_CACHE") or default).expanduser().resolve()
 
 
-def cached(name: str, make: Callable[[], bytes]) -> Path:
+def cached(name: str, make: Callable[[], bytes], announce: bool = True) -> Path:
     path = cache_folder() / name
     if path.exists():
         return path
@@ -31,8 +31,9 @@ def cached(name: str, make: Callable[[], bytes]) -> Path:
         with FileLock(f"{path}.lock"):
             if not path.exists():
                 contents = make()
-                LocalFolder(path.parent).write(name, contents)
-                print(f"Cached {path} ({len(contents) >> 20} MB)", file=sys.stderr)
+                LocalFolder(path.parent).write(path.name, contents)
+                if announce:
+                    print(f"Cached {path} ({len(contents) >> 20} MB)", file=sys.stderr)
     except OSError as error:
         raise WeightsError(
             f"Cannot store models in {path.parent}: {error.strerror}. "

@@ -1,6 +1,8 @@
 """Runs networks: ONNX on OpenVINO for CPUs, which never imports torch, and torch for GPUs."""
 
+import hashlib
 import logging
+import os
 import sys
 import tempfile
 import threading
@@ -16,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from raybody.downloads import cached
 from raybody.errors import RaybodyError
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 
 # Batched arrays in, and float32 arrays out.
 Network = Callable[..., list[np.ndarray]]
+
+_CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,13 @@ class _OpenVinoNetwork:
             # Pinned, every one-thread worker on a machine would share its first core.
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = core.compile_model(core.read_model(onnx), "CPU", config)
+        if isinstance(onnx, Path) and os.access(onnx.parent, os.W_OK):
+            # The network reads its weights from this mapping, so it must live as long.
+            self._file = np.memmap(_compiled_once(onnx, config), mode="c")
+            shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
+            compiled = core.import_model(shared, "CPU", config)
+        else:
+            compiled = core.compile_model(core.read_model(onnx), "CPU", config)
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
@@ -117,6 +128,18 @@ class _TorchNetwork:
         with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=on_gpu):
             outputs = self._module(*(torch.tensor(one, device=self._device) for one in inputs))
         return [output.float().cpu().numpy() for output in outputs]
+
+
+def _compiled_once(onnx: Path, config: dict[str, Any]) -> Path:
+    """Compiling is most of a start-up. OpenVINO's own cache is not safe between processes."""
+    core, openvino = _openvino_core(), sys.modules["openvino"]
+    cpu = [core.get_property("CPU", name) for name in _CPU_PROPERTIES]
+    identity = repr([openvino.__version__, cpu, config, onnx.stat().st_mtime_ns])
+    return cached(
+        f"compiled/{onnx.stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.blob",
+        lambda: core.compile_model(core.read_model(onnx), "CPU", config).export_model().getvalue(),
+        announce=False,
+    )
 
 
 @cache

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BaseModel, StringConstraints
 
 from raybody import assets
-from raybody.body.files import body_to_npz, parse_body
 from raybody.body.model import BodyModel, open_body
 from raybody.errors import StorageError, WeightsError
 from raybody.runtime import Network, Runtime, export_onnx
@@ -154,6 +153,8 @@ class Weights:
         for name, data in self.files.items():
             folder.write(name, data)
         if self.body != open_body():
+            from raybody.body.files import body_to_npz
+
             folder.write(_BODY, body_to_npz(self.body))
         # Last, so that a folder with a card is complete.
         folder.write(CARD, self.card.model_dump_json(indent=2).encode() + b"\n")
@@ -167,6 +168,8 @@ def new_network(architecture: str) -> "torch.nn.Module":
 def _stored_body(folder: Folder, body_id: str) -> BodyModel:
     body = open_body()
     if body_id != body.id and folder.exists(_BODY):
+        from raybody.body.files import parse_body  # which imports scipy, so only on demand
+
         body = parse_body(folder.read(_BODY), folder.locate(_BODY))
     if body.id != body_id:
         raise WeightsError(

@@ -15,7 +15,11 @@ from raybody.body.model import (
     open_body,
 )
 from raybody.errors import BodyError
-from raybody.geometry.skeletons import HIP_KEYPOINTS, JOINT, KEYPOINT_NAMES, LIMB_KEYPOINTS, PARENTS
+from raybody.geometry.skeletons import (
+    HIP_KEYPOINTS,
+    LIMB_JOINTS,
+    PARENTS,
+)
 from raybody.pickles import read_npz, read_pickle
 
 _VERTICES, _JOINTS = 6890, len(PARENTS)
@@ -105,7 +109,7 @@ def _keypoint_regressor(
 ) -> Float[np.ndarray, "17 vertices"]:
     face = np.zeros((len(_FACE_VERTICES), _VERTICES), np.float32)
     face[range(len(face)), _FACE_VERTICES] = 1
-    limbs = joint_regressor[[JOINT[name] for name in KEYPOINT_NAMES[LIMB_KEYPOINTS]]]
+    limbs = joint_regressor[LIMB_JOINTS]
     regressor = np.vstack([face, limbs])
     # People label hips further apart than SMPL's joints. Spread them as on the open body.
     ours, hips = open_body(), regressor[HIP_KEYPOINTS]

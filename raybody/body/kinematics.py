@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 from jaxtyping import Float
 
 from raybody.geometry.rotations import Array, rotate
-from raybody.geometry.skeletons import MIRRORED_JOINTS, PARENTS
+from raybody.geometry.skeletons import MIRRORED_JOINTS, MOVES_WITH, PARENTS
 
+_PARENTS = list(PARENTS[1:])
+_ANCESTORS = [list(PARENTS)]  # 1, 2, 4 and 8 generations up; -1 is above the pelvis
+for _ in range(3):
+    _ANCESTORS.append([[*_ANCESTORS[-1], -1][ancestor] for ancestor in _ANCESTORS[-1]])
 _MIRROR_SIGNS = np.array([[1, -1, -1], [-1, 1, 1], [-1, 1, 1]])
 
 
@@ -35,15 +39,18 @@ def pose_skeleton(
     rest_joints: Float[Array, "*batch 24 3"], local_rotations: Float[Array, "*batch 24 3 3"]
 ) -> PosedSkeleton:
     """Chain the rotations from the pelvis outwards. The pelvis stays at its rest position."""
-    xp = array_namespace(rest_joints, local_rotations)
-    local = xp.unstack(local_rotations, axis=-3)
-    rest = xp.unstack(rest_joints, axis=-2)
-    rotations = [local[0]]
-    joints = [rest[0] + xp.zeros_like(local[0][..., 0])]
-    for joint, parent in enumerate(PARENTS[1:], start=1):
-        rotations.append(rotations[parent] @ local[joint])
-        joints.append(joints[parent] + rotate(rotations[parent], rest[joint] - rest[parent]))
-    return PosedSkeleton(rest_joints, xp.stack(joints, axis=-2), xp.stack(rotations, axis=-3))
+    xp, where = array_namespace(rest_joints, local_rotations), device(local_rotations)
+    rotations = local_rotations
+    # Each round doubles how many ancestors a joint's rotation takes in.
+    for ancestors in _ANCESTORS:
+        root = xp.zeros_like(rotations[..., :1, :, :]) + xp.eye(
+            3, dtype=rotations.dtype, device=where
+        )
+        rotations = xp.concat([rotations, root], axis=-3)[..., ancestors, :, :] @ rotations
+    bones = rest_joints[..., 1:, :] - rest_joints[..., _PARENTS, :]
+    bones = rotate(rotations[..., _PARENTS, :, :], bones)
+    chains = xp.asarray(MOVES_WITH[:, 1:], dtype=bones.dtype, device=where)
+    return PosedSkeleton(rest_joints, rest_joints[..., :1, :] + chains @ bones, rotations)
 
 
 def mirrored(rotations: Float[np.ndarray, "poses 24 3 3"]) -> Float[np.ndarray, "poses 24 3 3"]:

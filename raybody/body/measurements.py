@@ -74,7 +74,7 @@ class Tape:
         is_left = left > right
         midline = faces[is_left[faces].any(axis=1) & ~is_left[faces].all(axis=1)].ravel()
         self.crotch = midline[y[midline].argmin()]
-        self._faces = faces
+        self._corners = np.ascontiguousarray(faces.T, np.intp)
         mid_upper_arm = joints[[JOINT["left_shoulder"], JOINT["left_elbow"]], 0].mean()
         self.girths = [
             *(Girth.cut(template, faces, ~arms, 1, y.min() + s * np.ptp(y)) for s in _TORSO_LEVELS),
@@ -95,8 +95,10 @@ class Tape:
             np.linalg.norm(np.diff(arm, axis=0), axis=1).sum(),
             np.linalg.norm(arm[0] - joints[JOINT["right_shoulder"]]),
         ]
-        a, b, c = vertices.take(self._faces.T, axis=0)
-        volume = np.sum(a * np.cross(b, c), dtype=np.float64) / 6
+        (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = vertices.T.copy().take(self._corners, axis=1)
+        # The divergence theorem: each face's shadow on the xy plane, times its mean depth.
+        shadows = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
+        volume = np.sum(shadows * (za + zb + zc), dtype=np.float64) / 6
         return np.append(100 * np.array(metres, dtype=np.float64), volume * _DENSITY_KG_M3)
 
 

@@ -31,6 +31,15 @@ class RenderConfig:
     mocap: PoseSet | None = None  # in place of CMU's and the procedural poses
 
 
+def training_renders(
+    backgrounds: Backgrounds, outfits: tuple[Outfit, ...] = OUTFITS
+) -> RenderConfig:
+    return RenderConfig(
+        "train", 320, backgrounds, views_per_person=4, outfits_per_person=2,
+        bystander_share=0.12, outfits=outfits,
+    )  # fmt: skip
+
+
 def seeded(split: Split, *seeds: int) -> np.random.Generator:
     """No seed of one split gives the people of the other."""
     return np.random.default_rng([int(split == "test"), *seeds])

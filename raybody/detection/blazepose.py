@@ -6,7 +6,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit
 
 from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
 from raybody.geometry.boxes import Box, bounding_box, intersection_over_union
@@ -37,8 +36,11 @@ class Landmarks:
 
     @cached_property
     def mask_box(self) -> Box:
-        rows, columns = np.nonzero(self.mask_logits[::2, ::2] > 0)
-        points = transform(self.image_from_crop, 2.0 * np.stack([columns, rows], axis=1))
+        inside = self.mask_logits[::2, ::2] > 0
+        rows = np.flatnonzero(inside.any(axis=1))
+        ends = inside[rows].argmax(axis=1), len(inside) - 1 - inside[rows, ::-1].argmax(axis=1)
+        outline = np.stack([np.concatenate(ends), np.tile(rows, 2)], axis=1)
+        points = transform(self.image_from_crop, 2.0 * outline)
         return bounding_box(points if len(points) else self.keypoints)
 
 
@@ -96,6 +98,11 @@ class CropProposer:
             crops.append(Crop(*np.average(points[same], axis=0, weights=scores[same])))
             scores[same] = 0
         return crops
+
+
+def expit(logits: np.ndarray) -> np.ndarray:
+    """As scipy's, which would take a quarter of the start-up to import."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def _anchors(stride: int, per_cell: int) -> Float[np.ndarray, "anchors 2"]:

@@ -16,7 +16,7 @@ from raybody.runtime import Runtime
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
 _SURE_QUALITY, _HOPELESS_QUALITY = 1.2, 0.75
-_CONFIRMING_PEAK = 0.55
+_CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.6
 _MASK_FIT_WEIGHT = 0.6
 _SAME_PERSON_DISTANCE = 0.06
 
@@ -66,10 +66,10 @@ class FrontEnd:
         for crop in sorted(self._propose(photo, photo.bounds, 0.5), key=lambda crop: -crop.side):
             first = self.find_landmarks(photo, crop)
             if first.presence >= 0.5:
-                second = self.find_landmarks(photo, first.aligned_crop)
-                landmarks = _merged(
-                    [first, second], [first.confidence.mean(), second.confidence.mean()]
-                )
+                landmarks = first
+                if first.confidence.mean() < _SURE_PEAK:
+                    both = [first, self.find_landmarks(photo, first.aligned_crop)]
+                    landmarks = _merged(both, [one.confidence.mean() for one in both])
                 box = clipped(landmarks.mask_box, photo.bounds)
                 if area(box) > 0:
                     return [Detection(box, landmarks.presence, landmarks)]

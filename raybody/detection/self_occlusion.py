@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import expit
 
-from raybody.detection.blazepose import HEATMAP_STRIDE, Landmarks
+from raybody.detection.blazepose import HEATMAP_STRIDE, Landmarks, expit
 from raybody.detection.springs import PARENTS, TYPES, Springs, parts_of, torso_frame
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.crops import transform
@@ -56,11 +55,10 @@ def max_product(
 ) -> np.ndarray:
     """The state of each part in the best configuration, over all states and spring types."""
     beliefs = scores[..., None].repeat(TYPES, axis=-1)
-    best_given_parent = {}
+    best_given_parent, log_densities = {}, springs.log_densities(states)
     for part in reversed(range(1, _PARTS)):
         parent = PARENTS[part]
-        offsets = states[part] - states[parent][:, None]
-        placed = springs.log_density(part, offsets) + beliefs[part]  # [parent state, state, type]
+        placed = log_densities[part - 1] + beliefs[part]  # [parent state, state, type]
         typed = placed.max(axis=1)[:, None] + springs.log_transitions[part - 1]
         beliefs[parent] += typed.max(axis=-1)
         best_given_parent[part] = placed.argmax(axis=1), typed.argmax(axis=-1)

@@ -49,13 +49,15 @@ class Springs:
     def to_bytes(self) -> bytes:
         return save({name: np.ascontiguousarray(values) for name, values in vars(self).items()})
 
-    def log_density(
-        self, part: int, offsets: Float[np.ndarray, "*batch 2"]
-    ) -> Float[np.ndarray, "*batch types"]:
-        precisions, gaps = self.precisions[part - 1], offsets[..., None, :] - self.means[part - 1]
-        distances = np.vecdot(gaps, np.matvec(precisions, gaps))
+    def log_densities(
+        self, states: Float[np.ndarray, "parts states 2"]
+    ) -> Float[np.ndarray, "13 parent_states states types"]:
+        offsets = states[1:, None, :, None] - states[PARENTS[1:], :, None, None]
+        x, y = np.moveaxis(offsets - self.means[:, None, None], -1, 0)
+        (xx, xy), (_, yy) = np.moveaxis(self.precisions[:, None, None], (-2, -1), (0, 1))
+        distances = xx * x * x + 2 * xy * x * y + yy * y * y
         # Heavy tails, because mocap lacks many of the poses that photos show.
-        return np.log(np.linalg.det(precisions)) / 2 - 3 * np.log1p(distances / 4)
+        return np.log(xx * yy - xy * xy) / 2 - 3 * np.log1p(distances / 4)
 
 
 def parts_of(keypoints: Float[np.ndarray, "*batch 17 2"]) -> Float[np.ndarray, "*batch 14 2"]:

@@ -27,7 +27,7 @@ def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) 
     counts: Counter[str] = Counter()
     found = []  # of each scored person that was found: ours, their keypoints, and their torso
     projected = []
-    for photo, labels in _labelled_photos(annotations, split):
+    for photo, labels in labelled_photos(annotations, split):
         row = model.predict_row(str(photo), photo)
         if row.width is None or row.height is None:
             raise RaybodyError(f"{photo}: {row.error} File names are relative to {annotations}.")
@@ -36,7 +36,7 @@ def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) 
         counts.update(photos=1, reported=len(people), real=len(matches))
         for index, label in enumerate(labels):
             keypoints = np.reshape(label["keypoints"], (17, 3))
-            if torso := _torso_if_scored(keypoints):
+            if torso := torso_if_scored(keypoints):
                 flags = keypoints[LIMB_KEYPOINTS, 2].tolist()
                 counts.update(scored=1, visible=flags.count(_VISIBLE), hidden=flags.count(_HIDDEN))
                 if index in matches:
@@ -73,7 +73,7 @@ def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) 
     }
 
 
-def _labelled_photos(path: Path, split: str | None) -> Iterator[tuple[Path, list[dict[str, Any]]]]:
+def labelled_photos(path: Path, split: str | None) -> Iterator[tuple[Path, list[dict[str, Any]]]]:
     try:
         coco = json.loads(path.read_bytes())
         labels = defaultdict(list)
@@ -97,7 +97,7 @@ def _match(labels: list[dict[str, Any]], people: list[Person]) -> dict[int, int]
     return {label: person for label, person in pairs if overlap[label, person] >= _MATCH_IOU}
 
 
-def _torso_if_scored(keypoints: np.ndarray) -> float:
+def torso_if_scored(keypoints: np.ndarray) -> float:
     """The mean labelled diagonal from a shoulder to the other hip, or 0."""
     shoulders, hips = keypoints[SHOULDER_KEYPOINTS], keypoints[HIP_KEYPOINTS][::-1]
     labelled = (shoulders[:, 2] > 0) & (hips[:, 2] > 0)

@@ -5,30 +5,51 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
 # A numpy array or a torch tensor: training and inference share the functions that take one.
 Array = Any
+
+_IDENTITY = np.eye(3)
+_CROSS = np.cross(_IDENTITY, _IDENTITY[:, None]).reshape(3, 9)  # vector -> cross-product matrix
+
+
+def _quaternion_products(matrix: np.ndarray) -> np.ndarray:
+    """4qqᵀ - I, with q as w, x, y, z."""
+    trace, twist = np.trace(matrix), _CROSS @ matrix.ravel()
+    return np.block([[trace, twist], [twist[:, None], matrix + matrix.T - trace * _IDENTITY]])
+
+
+_OUTER = np.stack([_quaternion_products(one).ravel() for one in np.eye(9).reshape(9, 3, 3)])
 
 
 def matrix_from_axis_angle(
     axis_angle: Float[np.ndarray, "*batch 3"],
 ) -> Float[np.ndarray, "*batch 3 3"]:
-    flat = Rotation.from_rotvec(np.array(axis_angle, dtype=np.float64).reshape(-1, 3))
-    return flat.as_matrix().reshape(*np.shape(axis_angle), 3)
+    """Rodrigues' formula. scipy's costs several times as much for one person's joints."""
+    vectors = np.asarray(axis_angle, np.float64)
+    angles = np.sqrt(np.vecdot(vectors, vectors))[..., None, None] + 1e-30
+    cross = (vectors @ _CROSS).reshape(*vectors.shape, 3) / angles
+    return _IDENTITY + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
 
 
 def axis_angle_from_matrix(
     matrix: Float[np.ndarray, "*batch 3 3"],
 ) -> Float[np.ndarray, "*batch 3"]:
-    flat = Rotation.from_matrix(matrix.reshape(-1, 3, 3), assume_valid=True)
-    return flat.as_rotvec().reshape(matrix.shape[:-1])
+    """Through the quaternion q: 4qqᵀ is linear in the matrix, and its largest row is the surest."""
+    outer = (matrix.reshape(-1, 9) @ _OUTER).reshape(-1, 4, 4) + np.eye(4)
+    quaternions = outer[np.arange(len(outer)), outer.diagonal(axis1=1, axis2=2).argmax(axis=1)]
+    cosines, axes = quaternions[:, :1], quaternions[:, 1:]
+    sines = np.sqrt(np.vecdot(axes, axes))[:, None] + 1e-30
+    angles = np.copysign(2 * np.arctan2(sines, abs(cosines)), cosines)
+    return (axes * (angles / sines)).reshape(matrix.shape[:-1])
 
 
 def matrix_from_euler(
     axes: str, degrees: Float[np.ndarray, "*batch axes"] | list[float]
 ) -> Float[np.ndarray, "*batch 3 3"]:
     """Upper-case `axes` turn with the body (intrinsic), and lower-case ones stay fixed."""
+    from scipy.spatial.transform import Rotation  # slow to import, and inference does without
+
     angles = np.asarray(degrees, dtype=np.float64)
     flat = Rotation.from_euler(axes, angles.reshape(-1, len(axes)), degrees=True)
     return flat.as_matrix().reshape(*angles.shape[:-1], 3, 3)

@@ -15,14 +15,17 @@ _MIRRORED_COLUMNS = np.array([1, -1, -1, -1, 1, 1])
 
 def lift_learned(network: Network, seen: Observation) -> Lifted:
     """The mean over the keypoints and their mirror image, so that left and right fare alike."""
-    view, mirror = View.of(seen), seen.mirrored()
-    points, columns, log_size = _run(network, view.features(seen))
-    mirror_points, mirror_columns, mirror_log_size = _run(network, View.of(mirror).features(mirror))
-    points = (points + mirror_points[:, MIRRORED_KEYPOINTS] * (-1, 1, 1)) / 2
-    rotations = matrix_from_6d(columns + mirror_columns[:, MIRRORED_JOINTS] * _MIRRORED_COLUMNS)
+    both, count = seen.with_mirror_images(), len(seen.rays)
+    view = View.of(both)
+    points, columns, log_size = (
+        output.reshape(2, count, *output.shape[1:]) for output in _run(network, view.features(both))
+    )
+    view = View(*(values[:count] for values in vars(view).values()))
+    rotations = matrix_from_6d(columns[0] + columns[1][:, MIRRORED_JOINTS] * _MIRRORED_COLUMNS)
     rotations[:, 0] = view.R_view_camera.mT @ rotations[:, 0]
-    size_m = TYPICAL_SIZE_M * np.exp((log_size + mirror_log_size) / 2)
-    return Lifted(view.to_camera(points, size_m), rotations)
+    mean_points = (points[0] + points[1][:, MIRRORED_KEYPOINTS] * (-1, 1, 1)) / 2
+    size_m = TYPICAL_SIZE_M * np.exp(log_size.mean(axis=0))
+    return Lifted(view.to_camera(mean_points, size_m), rotations)
 
 
 def _run(network: Network, features: np.ndarray) -> list[np.ndarray]:

@@ -15,10 +15,12 @@ class Observation:
     depth_m: Float[np.ndarray, "people 17"]  # the front end's guess, or all zero
     has_camera: Bool[np.ndarray, " people"]  # if not, the rays' spread says nothing about distance
 
-    def mirrored(self) -> "Observation":
+    def with_mirror_images(self) -> "Observation":
+        """Twice as many people: these, and then each one mirrored."""
         order = MIRRORED_KEYPOINTS
         rays = self.rays[:, order] * (-1, 1, 1)
-        return Observation(rays, self.confidence[:, order], self.depth_m[:, order], self.has_camera)
+        mirrored = rays, self.confidence[:, order], self.depth_m[:, order], self.has_camera
+        return Observation(*map(np.concatenate, zip(vars(self).values(), mirrored, strict=True)))
 
 
 def keypoint_error_m(confidence: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:

@@ -1,7 +1,9 @@
 """The geometry of single garments, put on a T-posed body from the inside out."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
+import numba
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -25,13 +27,16 @@ class Layer:
     material: Material
 
     def without(self, hidden: np.ndarray) -> "Layer":
-        return replace(self, faces=self.faces[~hidden[self.faces].all(axis=1)])
+        return replace(self, faces=_faces_left(self.faces, hidden))
 
     def compacted(self) -> "Layer":
         faces = self.without(self.inside_hem_m < 0).faces
-        used = np.bincount(faces.ravel(), minlength=len(self.vertices)) > 0
-        arrays = self.vertices[used], (np.cumsum(used) - 1)[faces], self.skin_weights[used]
-        return Layer(*arrays, self.inside_hem_m[used], self.material)
+        is_used = np.bincount(faces.ravel(), minlength=len(self.vertices)) > 0
+        vertices, weights, inside = (
+            values.compress(is_used, axis=0)
+            for values in (self.vertices, self.skin_weights, self.inside_hem_m)
+        )
+        return Layer(vertices, (np.cumsum(is_used) - 1).take(faces), weights, inside, self.material)
 
 
 class Fitting:
@@ -176,9 +181,10 @@ class Fitting:
         self, moved: np.ndarray, share: np.ndarray, axis: int, span: tuple[float, float], cut: Cut
     ) -> None:
         """Pull each of the `moved` vertices towards cloth around them, by its `share`."""
-        part = share > 0.02
-        drape = Drape.around(self._outermost[part], axis, span, cut, self._rng)
-        moved[part] += share[part, None] * (drape.project(moved[part]) - moved[part])
+        part = np.flatnonzero(share > 0.02)
+        drape = Drape.around(self._outermost.take(part, axis=0), axis, span, cut, self._rng)
+        before = moved.take(part, axis=0)
+        moved[part] = before + share[part, None] * (drape.project(before) - before)
 
     def _raised(self, metres: float | np.ndarray) -> Float[np.ndarray, "vertices 3"]:
         return self._outermost + self._normals * np.reshape(metres, (-1, 1))
@@ -190,7 +196,22 @@ class Fitting:
         return float(self._joints[JOINT[joint], axis])
 
     def _share_of(self, *words: str) -> Float[np.ndarray, " vertices"]:
-        return self._body.skin_weights[:, joints_named(*words)].sum(axis=1)
+        return _share_moved_by(self._body, words)
+
+
+@cache
+def _share_moved_by(body: BodyModel, words: tuple[str, ...]) -> Float[np.ndarray, " vertices"]:
+    return body.skin_weights[:, joints_named(*words)].sum(axis=1)
+
+
+@numba.njit(cache=True)
+def _faces_left(faces: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    kept, count = np.empty_like(faces), 0
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
+        count += not (hidden[a] and hidden[b] and hidden[c])
+    return kept[:count]
 
 
 def _ramp(values: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:

@@ -56,7 +56,7 @@ def vertex_normals(
     return _normals(vertices.astype(np.float32), np.ascontiguousarray(faces, np.int32))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _z_buffer(
     screen: np.ndarray,
     nearness: np.ndarray,
@@ -78,12 +78,15 @@ def _z_buffer(
         left, top = max(int(np.ceil(min(ax, bx, cx))), 0), max(int(np.ceil(min(ay, by, cy))), 0)
         right = min(int(np.floor(max(ax, bx, cx))), width - 1)
         bottom = min(int(np.floor(max(ay, by, cy))), height - 1)
+        if left > right or top > bottom:
+            continue
+        at_a, at_b, at_c = nearness[a] / area, nearness[b] / area, nearness[c] / area
         for y in range(top, bottom + 1):
             for x in range(left, right + 1):
                 # Screen-space weights over depth, which makes them right under perspective.
-                u = ((bx - x) * (cy - y) - (cx - x) * (by - y)) / area * nearness[a]
-                v = ((cx - x) * (ay - y) - (ax - x) * (cy - y)) / area * nearness[b]
-                w = ((ax - x) * (by - y) - (bx - x) * (ay - y)) / area * nearness[c]
+                u = ((bx - x) * (cy - y) - (cx - x) * (by - y)) * at_a
+                v = ((cx - x) * (ay - y) - (ax - x) * (cy - y)) * at_b
+                w = ((ax - x) * (by - y) - (bx - x) * (ay - y)) * at_c
                 near, pixel = u + v + w, y * width + x
                 if min(u, v, w) < 0 or near <= nearest[pixel]:
                     continue
@@ -116,6 +119,8 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
             cross -= (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])
             for vertex in (a, b, c):
                 normals[vertex, axis] += cross
-    for normal in normals:
-        normal /= np.sqrt(normal[0] ** 2 + normal[1] ** 2 + normal[2] ** 2) + 1e-20
+    for vertex in range(len(normals)):
+        x, y, z = normals[vertex, 0], normals[vertex, 1], normals[vertex, 2]
+        scale = 1 / (np.sqrt(x * x + y * y + z * z) + 1e-20)
+        normals[vertex, 0], normals[vertex, 1], normals[vertex, 2] = x * scale, y * scale, z * scale
     return normals

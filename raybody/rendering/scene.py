@@ -80,8 +80,8 @@ def draw(
     material_ids = person.material_ids[fragments.corners[:, 0]]
     albedo = np.empty_like(rest_points)
     for index, material in enumerate(person.materials):
-        shown = material_ids == index
-        albedo[shown] = material.albedo(rest_points[shown])
+        shown = np.flatnonzero(material_ids == index)
+        albedo[shown] = material.albedo(rest_points.take(shown, axis=0))
     normals = fragments.interpolate(vertex_normals(vertices_camera, person.faces))
     canvas.reshape(-1, 3)[fragments.pixels] = light.shade(albedo, normals)
     return fragments

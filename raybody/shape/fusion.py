@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.linalg
 
 from raybody.body.population import prior
 from raybody.shape.estimate import ShapeEstimate
@@ -21,7 +20,7 @@ def fuse_estimates(estimates: Sequence[ShapeEstimate]) -> ShapeEstimate:
     covariances = np.stack([estimate.covariance for estimate in estimates])
     precisions = np.linalg.inv(covariances)
     # No view may know less than the prior does, or it would count against the others.
-    widest = max(scipy.linalg.eigvalsh(one, prior_covariance)[-1] for one in covariances)
+    widest = np.linalg.eigvals(np.linalg.solve(prior_covariance, covariances)).real.max()
     prior_precision = np.linalg.inv(prior_covariance * max(widest, 1))
 
     gaps = means[:, None] - means

@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
-from scipy.special import expit
 
-from raybody.detection.blazepose import Landmarks
+from raybody.detection.blazepose import Landmarks, expit
 from raybody.geometry.boxes import contains
 from raybody.geometry.crops import Pyramid, box_mask, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES

@@ -11,7 +11,7 @@ from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, spread_over
 from raybody.datasets.layouts import describe, open_data
-from raybody.datasets.renders import RenderConfig
+from raybody.datasets.renders import training_renders
 from raybody.datasets.samples import Samples, joined, network_inputs
 from raybody.datasets.shape_samples import encode_frames
 from raybody.datasets.sources import Clips, Mixture, Renders, Source
@@ -24,7 +24,6 @@ from raybody.shape.resnet import PaperNetwork
 from raybody.storage import Folder
 from raybody.weights import Phase1Data
 
-_RENDER_SIZE = 320
 _RENDERS_PER_EPOCH = 350_000  # as many images as the paper reports
 _VALIDATION_RENDERS, _VALIDATION_CLIPS, _FRAMES_PER_VALIDATION_CLIP = 192, 500, 4
 
@@ -44,15 +43,7 @@ class ShapeData:
     ) -> "ShapeData":
         photos = Backgrounds.open(backgrounds)
         outfits = tuple(outfit for outfit in OUTFITS if outfit in (choice.outfits or OUTFITS))
-        config = RenderConfig(
-            "train",
-            _RENDER_SIZE,
-            photos,
-            views_per_person=4,
-            outfits_per_person=2,
-            bystander_share=0.12,
-            outfits=outfits,
-        )
+        config = training_renders(photos, outfits)
         unseen = replace(config, split="test", views_per_person=1, outfits_per_person=1)
         rendered = cls(
             Renders(bodies.target, config),

@@ -59,11 +59,14 @@ def test_max_product_finds_the_best_configuration(springs):
     states, scores = rng.normal(0, 0.5, (14, 2, 2)), rng.normal(size=(14, 2))
     scores[6:, 1] = -np.inf
 
+    def moved(part, offset):
+        return np.eye(14)[part, :, None, None] * offset
+
     def total(chosen):
         best = np.zeros((14, 8))  # of each subtree, by the type of its root
         for part in range(13, 0, -1):
             offset = states[part, chosen[part]] - states[PARENTS[part], chosen[PARENTS[part]]]
-            own = best[part] + springs.log_density(part, offset)
+            own = best[part] + springs.log_densities(moved(part, offset))[part - 1, 0, 0]
             best[PARENTS[part]] += (springs.log_transitions[part - 1] + own).max(axis=1)
         return best[0].max() + scores[range(14), chosen].sum()
 

@@ -2,6 +2,7 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from raybody.geometry import rotations as r
 from raybody.geometry.boxes import intersection_over_union
@@ -15,6 +16,15 @@ rngs = st.integers(0, 10**6).map(np.random.default_rng)
 def test_axis_angle_survives_a_round_trip(rng):
     axis_angle = r.unit(rng.normal(size=(2, 5, 3))) * rng.uniform(0, 3.1, (2, 5, 1))
     assert np.allclose(r.axis_angle_from_matrix(r.matrix_from_axis_angle(axis_angle)), axis_angle)
+
+
+@given(rngs, st.sampled_from([0, 1e-9, 1e-4, 1, np.pi - 1e-7, np.pi, 5]))
+def test_axis_angles_agree_with_scipy_s_at_every_angle(rng, angle):
+    turn = Rotation.from_rotvec(axis_angle := angle * r.unit(rng.normal(size=(5, 3))))
+    assert np.allclose(r.matrix_from_axis_angle(axis_angle), turn.as_matrix(), atol=1e-12)
+    back = r.axis_angle_from_matrix(turn.as_matrix())
+    assert (Rotation.from_rotvec(back) * turn.inv()).magnitude().max() < 1e-12
+    assert np.linalg.norm(back, axis=1).max() < np.pi + 1e-12
 
 
 @given(rngs)

@@ -2,10 +2,10 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.special import logsumexp
 
 from raybody.pose.multiview.views import Skeletons
 
@@ -36,8 +36,16 @@ class Mixtures:
 
     def likeliest_view(self, skeletons: Skeletons) -> Int[np.ndarray, " people"]:
         flat = skeletons.reshape(len(skeletons), -1).astype(np.float32)
-        whitened = np.tensordot(flat, self.whitening, (1, 2))
-        whitened -= np.einsum("vci,vcij->vcj", self.means, self.whitening)
-        log_scales = np.log(np.diagonal(self.whitening, axis1=-2, axis2=-1)).sum(axis=-1)
-        scores = self.log_weights + log_scales - np.einsum("...i,...i", whitened, whitened) / 2
-        return logsumexp(scores, axis=-1).argmax(axis=-1)
+        whitening, whitened_means, log_scales = self._constants
+        whitened = (flat @ whitening).reshape(len(flat), *whitened_means.shape) - whitened_means
+        scores = log_scales - np.vecdot(whitened, whitened) / 2
+        return np.exp(scores - scores.max(axis=(1, 2), keepdims=True)).sum(axis=-1).argmax(axis=-1)
+
+    @cached_property
+    def _constants(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        log_determinants = np.log(np.diagonal(self.whitening, axis1=-2, axis2=-1)).sum(axis=-1)
+        return (
+            np.moveaxis(self.whitening, 2, 0).reshape(self.means.shape[-1], -1),
+            np.vecmat(self.means, self.whitening),
+            self.log_weights + log_determinants,
+        )

@@ -1,0 +1,99 @@
+"""Photos and keypoints through Python and the command line."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from eager_baseline import eager_cpu_seconds_each
+from measuring import RAYBODY, Result, cpu_seconds_each, in_turns, output_of, peer, wall_seconds
+
+from raybody import Reconstructor
+from raybody.evaluation.keypoints import labelled_photos, torso_if_scored
+from raybody.evaluation.pose import held_out_mocap
+from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.images import encode_image, load_image
+
+Photos = dict[Path, list[dict]]  # with their COCO labels
+
+
+def read_photos(annotations: Path) -> Photos:
+    return dict(labelled_photos(annotations, None))
+
+
+def one_person(photos: Photos) -> Iterator[Result]:
+    def mediapipe(paths: list[Path]) -> list[dict]:
+        return json.loads(output_of(*peer("mediapipe_pose"), paths[0], *paths))[1:]
+
+    theirs = dict(zip(photos, mediapipe(list(photos)), strict=True))
+    paths, model = [p for p in photos if theirs[p]["keypoints"]], Reconstructor("one", threads=1)
+    ours_s, theirs_s = in_turns(
+        lambda: cpu_seconds_each(model.predict, paths),
+        lambda: float(np.mean([result["seconds"] for result in mediapipe(paths)])),
+    )
+    ours = [[person.keypoints_2d for person in model.predict(path)] for path in paths]
+    our_pck = _pck([photos[path] for path in paths], ours)
+    their_pck = _pck([photos[path] for path in paths], [[theirs[p]["keypoints"]] for p in paths])
+    note = f"{len(paths)} photos; PCK {our_pck:.3f} beside {their_pck:.3f}"
+    yield Result("One person, CPU, beside mediapipe", ours_s, theirs_s, note)
+
+
+def everyone(photos: Photos) -> Iterator[Result]:
+    paths, model = list(photos)[::2], Reconstructor(threads=1)
+    ours, baseline = in_turns(
+        lambda: cpu_seconds_each(model.predict, paths),
+        lambda: eager_cpu_seconds_each(paths),
+        rounds=1,
+    )
+    yield Result("Everyone, CPU, beside eager torch", ours, baseline, f"{len(paths)} photos")
+
+
+def large_jpegs(photos: Photos) -> Iterator[Result]:
+    def enlarged(path: Path, pixels: float) -> bytes:
+        image = load_image(path)
+        scale = np.sqrt(pixels / image[..., 0].size)
+        image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        grain = np.random.default_rng(0).normal(0, 4, image.shape[:2])  # as a phone's sensor has
+        return encode_image((image + grain[..., None]).clip(0, 255).astype(np.uint8), "JPEG")
+
+    model = Reconstructor(threads=1)
+    sets = [[enlarged(path, pixels) for path in list(photos)[::8]] for pixels in (12e6, 1e6)]
+    large, small = in_turns(*(partial(cpu_seconds_each, model.predict, one) for one in sets))
+    note = f"files of {np.mean([len(data) for data in sets[0]]) / 1e6:.1f} MB"
+    yield Result("12 MP JPEGs, CPU, beside 1 MP", large, small, note)
+
+
+def first_photo(photos: Photos) -> Iterator[Result]:
+    path = Path(__file__).parents[1] / "examples/photos/skier.jpg"
+    everybody, one, mediapipe = in_turns(
+        lambda: wall_seconds(RAYBODY, "predict", path),
+        lambda: wall_seconds(RAYBODY, "predict", path, "--people=one"),
+        lambda: wall_seconds(*peer("mediapipe_pose"), path),
+        rounds=7,
+    )
+    yield Result("`raybody predict`, wall, beside mediapipe", everybody, mediapipe)
+    yield Result("The same with `--people one`", one, mediapipe)
+
+
+def lifting(_: Photos) -> Iterator[Result]:
+    keypoints = list(held_out_mocap(2000, seed=0).values())[1].keypoints()
+    model = Reconstructor(threads=1)
+    for method in ("learned", "multiview"):
+        lift = partial(model.lift, method=method)
+        (seconds,) = in_turns(partial(cpu_seconds_each, lift, [keypoints]))
+        yield Result(f"`lift` with `{method}`, CPU a pose", seconds / len(keypoints), None)
+
+
+def _pck(labels_by_photo: list[list[dict]], answers: list[list]) -> float:
+    """Visible limb joints of whichever scored person each answer fits best."""
+    hits: list[bool] = []
+    for labels, answer in zip(labels_by_photo, answers, strict=True):
+        options = []
+        for true in (np.reshape(label["keypoints"], (17, 3)) for label in labels):
+            if torso := torso_if_scored(true):
+                gaps = np.linalg.norm((answer[0] if answer else np.inf) - true[:, :2], axis=1)
+                options.append((gaps < 0.2 * torso)[LIMB_KEYPOINTS][true[LIMB_KEYPOINTS, 2] == 2])
+        hits.extend(max(options, key=np.sum, default=()))
+    return float(np.mean(hits))

@@ -37,9 +37,9 @@ def approximate_bmi(body: BodyModel, betas: Betas) -> Float[np.ndarray, " people
 
 @cache
 def prior(body: BodyModel) -> tuple[Float[np.ndarray, " betas"], Float[np.ndarray, "betas betas"]]:
-    """The mean and covariance of the people that the networks are trained on."""
+    """The mean and precision of the people that the networks are trained on."""
     betas = sample_betas(body, np.random.default_rng(0), 5000)
-    return betas.mean(axis=0), np.cov(betas.T)
+    return betas.mean(axis=0), np.linalg.inv(np.cov(betas.T))
 
 
 def _typical(body: BodyModel, rng: np.random.Generator, count: int) -> Betas:

@@ -18,9 +18,10 @@ from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.mocap.sampling import measuring_poses, sample_poses
 from raybody.rendering.outfits import OUTFITS, DressedBody, dress
 from raybody.rendering.rasteriser import rasterise
+from raybody.shape.fusion import VIEWS_PER_PERSON
 from raybody.shape.widths import profile_of_mask
 
-_SIZE, _VIEWS_PER_PERSON = 320, 4
+_SIZE = 320
 _SHARE_MEASURING = 0.8
 
 
@@ -33,11 +34,11 @@ class MaskSamples:
 
     def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]:
         rng = seeded(self.split, self.seed, block, 2)
-        betas = sample_betas(self.body, rng, self.block_size // _VIEWS_PER_PERSON)
+        betas = sample_betas(self.body, rng, self.block_size // VIEWS_PER_PERSON)
         masks = (mask for one in betas for mask in person_masks(self.body, one, self.split, rng))
         yield {
             "inputs": np.stack([profile_of_mask(mask) for mask in masks], dtype=np.float32),
-            "betas": betas.repeat(_VIEWS_PER_PERSON, axis=0).astype(np.float32),
+            "betas": betas.repeat(VIEWS_PER_PERSON, axis=0).astype(np.float32),
             "is_true": np.ones(self.block_size, np.float32),
         }
 
@@ -47,11 +48,11 @@ def person_masks(
 ) -> Iterator[Bool[np.ndarray, "height width"]]:
     """Someone who is measured is seen from the front, a side, the back and the other side."""
     if rng.random() < _SHARE_MEASURING:
-        outfit, poses = OUTFITS[int(rng.random() < 0.1)], measuring_poses(rng, _VIEWS_PER_PERSON)
+        outfit, poses = OUTFITS[int(rng.random() < 0.1)], measuring_poses(rng, VIEWS_PER_PERSON)
         yaws = rng.normal((0, 90, rng.choice([0, 180]), 270), 7)
     else:
-        outfit, yaws = OUTFITS[rng.integers(len(OUTFITS))], rng.uniform(0, 360, _VIEWS_PER_PERSON)
-        poses = sample_poses(rng, _VIEWS_PER_PERSON, cmu_poses(split), standing=0.6, seated=0.05)
+        outfit, yaws = OUTFITS[rng.integers(len(OUTFITS))], rng.uniform(0, 360, VIEWS_PER_PERSON)
+        poses = sample_poses(rng, VIEWS_PER_PERSON, cmu_poses(split), standing=0.6, seated=0.05)
     person = _with_own_bumps(dress(body, betas, outfit, rng), rng)
     for pose, yaw in zip(poses, yaws, strict=True):
         pose[0] = R_CAMERA_FRONTAL @ matrix_from_euler("y", [yaw]) @ pose[0]

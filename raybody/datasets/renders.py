@@ -17,6 +17,7 @@ from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFIT_SHARES, OUTFITS, Outfit, dress
 from raybody.rendering.scene import Render, render_person
 from raybody.rendering.views import sample_views
+from raybody.shape.fusion import VIEWS_PER_PERSON
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def training_renders(
     backgrounds: Backgrounds, outfits: tuple[Outfit, ...] = OUTFITS
 ) -> RenderConfig:
     return RenderConfig(
-        "train", 320, backgrounds, views_per_person=4, outfits_per_person=2,
+        "train", 320, backgrounds, views_per_person=VIEWS_PER_PERSON, outfits_per_person=2,
         bystander_share=0.12, outfits=outfits,
     )  # fmt: skip
 

@@ -7,6 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from raybody.body.population import prior
 from raybody.detection.blazepose import Landmarks
 from raybody.errors import ImageError
 from raybody.geometry.crops import Pyramid
@@ -34,12 +35,12 @@ class ShapeEstimator:
 
     def from_photo(self, photo: Pyramid, people: Sequence[Landmarks]) -> list[ShapeEstimate]:
         columns = zip(*(self._inputs_of(photo, landmarks) for landmarks in people), strict=True)
-        means, factors, *_ = self._network(*map(np.stack, columns))
+        means, evidence, *_ = self._network(*map(np.stack, columns))
         if self._image_networks:
             head, dinov2 = self._image_networks
             features = np.stack([image_features(dinov2, photo, landmarks) for landmarks in people])
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
-        return self._estimates(means, factors)
+        return self._estimates(means, evidence)
 
     def from_masks(self, masks: Sequence[np.ndarray]) -> list[ShapeEstimate]:
         """Each is the mean over the mask and its mirror image."""
@@ -55,9 +56,11 @@ class ShapeEstimator:
     def _mask_network(self) -> Network:
         return self._weights.load("masks", self._runtime)
 
-    def _estimates(self, means: np.ndarray, factors: np.ndarray) -> list[ShapeEstimate]:
-        pairs = zip(means.astype(np.float64), factors.astype(np.float64), strict=True)
-        return [ShapeEstimate(self._weights.body, mean, f @ f.T) for mean, f in pairs]
+    def _estimates(self, means: np.ndarray, evidence: np.ndarray) -> list[ShapeEstimate]:
+        body, evidence = self._weights.body, evidence.astype(np.float64)
+        covariances = np.linalg.inv(prior(body)[1] + evidence @ evidence.mT)
+        pairs = zip(means.astype(np.float64), covariances, strict=True)
+        return [ShapeEstimate(body, mean, covariance) for mean, covariance in pairs]
 
 
 def _checked(mask: np.ndarray, number: int) -> np.ndarray:

@@ -3,34 +3,52 @@
 from collections.abc import Sequence
 
 import numpy as np
+from array_api_compat import array_namespace
+from jaxtyping import Float
 
 from raybody.body.population import prior
+from raybody.geometry.rotations import Array
 from raybody.shape.estimate import ShapeEstimate
 
 MAX_VIEWS = 500
+VIEWS_PER_PERSON = 4  # in training
 # Set on renders. Views share their clothes, and the network's blind spots.
-_SHARED_EVIDENCE, _SHARED_ERROR = 0.1, 0.3
+_SHARED_EVIDENCE, _SHARED_ERROR = 0.05, 0.2
 _COPY_DISTANCE = 0.7
 
 
 def fuse_estimates(estimates: Sequence[ShapeEstimate]) -> ShapeEstimate:
-    """Adds up what each view says beyond the prior. Views that say the same count as one."""
-    body, (prior_mean, prior_covariance) = estimates[0].body, prior(estimates[0].body)
-    means = np.stack([estimate.mean for estimate in estimates]) - prior_mean
-    covariances = np.stack([estimate.covariance for estimate in estimates])
-    precisions = np.linalg.inv(covariances)
-    # No view may know less than the prior does, or it would count against the others.
-    widest = np.linalg.eigvals(np.linalg.solve(prior_covariance, covariances)).real.max()
-    prior_precision = np.linalg.inv(prior_covariance * max(widest, 1))
-
-    gaps = means[:, None] - means
-    distances = np.sqrt(np.vecdot(gaps, gaps @ precisions.mean(axis=0)))
-    alike = np.exp(-((distances / _COPY_DISTANCE) ** 4))
-    weights = 1 / (_SHARED_EVIDENCE + (1 - _SHARED_EVIDENCE) * alike).sum(axis=1)
-
-    covariance = np.linalg.inv(
-        prior_precision + np.tensordot(weights, precisions - prior_precision, 1)
-    )
-    mean = prior_mean + covariance @ (weights @ np.matvec(precisions, means))
+    body, (prior_mean, prior_precision) = estimates[0].body, prior(estimates[0].body)
+    means = np.stack([estimate.mean for estimate in estimates])
+    precisions = np.linalg.inv([estimate.covariance for estimate in estimates])
+    weights = view_weights(means, precisions, np.ones(len(means)))
+    mean, precision = fused(means - prior_mean, precisions, weights, prior_precision)
     of_one_view = np.linalg.inv(np.average(precisions, axis=0, weights=weights))
-    return ShapeEstimate(body, mean, (1 - _SHARED_ERROR) * covariance + _SHARED_ERROR * of_one_view)
+    covariance = (1 - _SHARED_ERROR) * np.linalg.inv(precision) + _SHARED_ERROR * of_one_view
+    return ShapeEstimate(body, prior_mean + mean, covariance)
+
+
+def view_weights(
+    means: Float[Array, "*batch views betas"],
+    precisions: Float[Array, "*batch views betas betas"],
+    is_given: Float[Array, "*batch views"],
+) -> Float[Array, "*batch views"]:
+    """Views that say the same count as one."""
+    xp = array_namespace(means)
+    gaps = means[..., None, :] - means[..., None, :, :]
+    squares = xp.sum(gaps * (gaps @ xp.mean(precisions, axis=-3, keepdims=True)), axis=-1)
+    shared = _SHARED_EVIDENCE + (1 - _SHARED_EVIDENCE) * xp.exp(-(squares**2) / _COPY_DISTANCE**4)
+    return is_given / xp.sum(shared * is_given[..., None, :], axis=-1)
+
+
+def fused(
+    offsets: Float[Array, "*batch views betas"],
+    precisions: Float[Array, "*batch views betas betas"],
+    weights: Float[Array, "*batch views"],
+    prior_precision: Float[Array, "betas betas"],
+) -> tuple[Float[Array, "*batch betas"], Float[Array, "*batch betas betas"]]:
+    """Adds up what each view says beyond the prior. Offsets are from the prior's mean."""
+    xp, weights = array_namespace(offsets), weights[..., None, None]
+    precision = prior_precision + xp.sum(weights * (precisions - prior_precision), axis=-3)
+    pull = xp.sum(weights * (precisions @ offsets[..., None]), axis=-3)
+    return xp.linalg.solve(precision, pull)[..., 0], precision

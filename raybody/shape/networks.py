@@ -10,20 +10,16 @@ from raybody.shape.image_features import FEATURES
 from raybody.shape.silhouette import HEIGHT, MEASURES, WIDTH
 from raybody.shape.widths import PROFILE_SIZE
 
-# The mean, the covariance's lower Cholesky factor, and the means of any experts inside.
+# The mean, the evidence E, and the means of any experts inside. The precision is the
+# population's plus E Eᵀ, so that views can be added up and none knows less than nothing.
 Gaussian = tuple[Float[Tensor, "batch ..."], ...]
 
 
-class SpreadHead(nn.Linear):
+class EvidenceHead(nn.Sequential):
     def __init__(self, features: int) -> None:
-        super().__init__(features, BETAS * BETAS)
-        nn.init.zeros_(self.weight)  # starts as the population: N(0, I)
-        nn.init.zeros_(self.bias)
-
-    def forward(self, features: Tensor) -> Float[Tensor, "batch betas betas"]:
-        square = super().forward(features).unflatten(1, (BETAS, BETAS))
-        diagonal = torch.eye(BETAS, device=square.device) * square.clamp(-5, 2).exp()
-        return 0.3 * square.tril(-1) + diagonal
+        last = _zeroed(nn.Linear(128, BETAS * BETAS))
+        last.bias.data += 0.5 * torch.eye(BETAS).flatten()
+        super().__init__(nn.Linear(features, 128), nn.SiLU(), last, nn.Unflatten(1, (BETAS, BETAS)))
 
 
 class Perceptron(nn.Module):
@@ -58,17 +54,19 @@ class SilhouetteNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        channels = 2
-        for width, stride in ((16, 2), (48, 2), (48, 1), (96, 2), (96, 1), (128, 2), (128, 2)):
-            convolution = nn.Conv2d(channels, width, 3, stride, padding=1, bias=False)
-            layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
-            channels = width
-        flat = channels * (HEIGHT // 32) * (WIDTH // 32)
-        self.looking = nn.Sequential(*layers, nn.Flatten(), nn.Linear(flat, 160), nn.SiLU())
+        layers = [_convolution(2, 32, stride=4, kernel=8)]
+        for narrow, wide in ((32, 64), (64, 96)):
+            layers += [_convolution(narrow, wide, stride=2), _Residual(wide)]
+        self.looking = nn.Sequential(
+            *layers,
+            _convolution(96, 128, stride=2),
+            nn.Flatten(),
+            nn.Linear(128 * (HEIGHT // 32) * (WIDTH // 32), 160),
+            nn.SiLU(),
+        )
         self.reading = Perceptron(MEASURES, 160, blocks=2)
         self.heads = nn.ModuleList(_zeroed(nn.Linear(160, BETAS)) for _ in range(2))
-        self.spread = SpreadHead(320)
+        self.evidence = EvidenceHead(320)
 
     def forward(
         self, pictures: UInt8[Tensor, "batch 2 128 96"], measures: Float[Tensor, "batch measures"]
@@ -77,7 +75,7 @@ class SilhouetteNetwork(nn.Module):
         with torch.autocast(seen.device.type, enabled=False):
             features = seen.float(), self.reading(measures)
             first, second = (head(own) for head, own in zip(self.heads, features, strict=True))
-            return (first + second) / 2, self.spread(torch.cat(features, dim=1)), first, second
+            return (first + second) / 2, self.evidence(torch.cat(features, dim=1)), first, second
 
     @staticmethod
     def example_inputs() -> tuple[np.ndarray, ...]:
@@ -90,11 +88,11 @@ class MaskNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.reading = Perceptron(PROFILE_SIZE, 192, blocks=3)
-        self.head, self.spread = _zeroed(nn.Linear(192, BETAS)), SpreadHead(192)
+        self.head, self.evidence = _zeroed(nn.Linear(192, BETAS)), EvidenceHead(192)
 
     def forward(self, profiles: Float[Tensor, "batch profile"]) -> Gaussian:
         features = self.reading(profiles)
-        return self.head(features), self.spread(features)
+        return self.head(features), self.evidence(features)
 
     @staticmethod
     def example_inputs() -> tuple[np.ndarray, ...]:
@@ -116,6 +114,20 @@ class ImageFeatureNetwork(nn.Module):
     @staticmethod
     def example_inputs() -> tuple[np.ndarray, ...]:
         return (np.zeros((2, FEATURES), np.float32),)
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.change = _convolution(channels, channels, stride=1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.change(maps)
+
+
+def _convolution(inputs: int, outputs: int, stride: int, kernel: int = 3) -> nn.Module:
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:

@@ -58,12 +58,10 @@ def _echoed(
         held.put(torch.arange(added - size, added) % held.capacity, chunk)
         for _ in range(plan.reuse if number >= head_start else 0):
             # Leaning towards the newest keeps the first samples from being drawn far too often.
-            ages = (min(added, held.capacity) * torch.rand(size) ** 1.5).long()
-            if plan.in_pairs:  # neighbours in the stream are one person in two outfits
-                ages[1::2] = (ages[: size // 2 * 2 : 2] ^ 1).clamp(
-                    max=min(added, held.capacity) - 1
-                )
-            yield held.get((added - 1 - ages) % held.capacity)
+            count, group = min(added, held.capacity), plan.group_size
+            drawn = added - 1 - (count * torch.rand(math.ceil(size / group)) ** 1.5).long()
+            rows = (drawn // group * group)[:, None] + torch.arange(group)
+            yield held.get(rows.flatten()[:size].clamp(max=added - 1) % held.capacity)
 
 
 class _Table:

@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 
 from raybody.datasets.clips import Sampling
+from raybody.shape.fusion import VIEWS_PER_PERSON
 from raybody.training.task import Optimisation
 
 RecipeName = Literal["default", "paper"]
@@ -56,13 +57,22 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
             plan, Sampling(every=3), epochs, squared_betas_only=True, trains_on_reference=False
         )
     plan = Optimisation(
-        1000, 64, 2e-3, 0.05, reuse=8, buffer_size=60_000, augment=flip_and_shift, in_pairs=True
+        1000,
+        64,
+        2e-3,
+        0.05,
+        reuse=12,
+        buffer_size=60_000,
+        augment=flip_and_shift,
+        group_size=VIEWS_PER_PERSON,
     )
     if architecture == "resnet50":
         plan = replace(plan, learning_rate=3e-4, reuse=2, buffer_size=8192)
     if architecture in ("mask-mlp", "dinov2-linear"):
-        plan = replace(plan, batch_size=256, augment=None, in_pairs=False, mixed_precision=False)
+        plan = replace(plan, batch_size=256, augment=None, mixed_precision=False)
         plan = replace(plan, reuse=30, weight_decay=0.1)
+    if architecture == "dinov2-linear":
+        plan = replace(plan, group_size=1)
     if phase == 1:
         return Recipe(plan, Sampling(at_most=100), epochs=None)
     gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)

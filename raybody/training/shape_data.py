@@ -124,7 +124,7 @@ def score_network(
         samples["betas"],
     )
     if fit_spread and isinstance(network, PaperNetwork):
-        network.fit_spread(predicted - true, people=len(np.unique(true, axis=0)))
+        network.fit_spread(predicted - true, len(np.unique(true, axis=0)), body)
     return score_betas(body, predicted, true)
 
 

@@ -22,7 +22,7 @@ class Optimisation:
     reuse: int  # how often each sample is trained on, on average
     buffer_size: int  # samples that each worker holds to shuffle
     augment: Callable[[torch.Tensor], torch.Tensor] | None = None
-    in_pairs: bool = False
+    group_size: int = 1  # of neighbours in the stream, which are drawn together
     freeze_batch_norm: bool = False
     mixed_precision: bool = True
 

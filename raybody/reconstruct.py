@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -18,7 +19,7 @@ from raybody.images import ImageInput, Photo, load_photo
 from raybody.person import Person, Row, Shape, SubjectRow
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
-from raybody.runtime import Runtime
+from raybody.runtime import Runtime, in_order
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
@@ -75,7 +76,7 @@ class Reconstructor:
         _check_choice("quality", quality, get_args(Quality))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
-        self.body = weights.body
+        self.body, self.images_at_once = weights.body, runtime.images_at_once
         self.model_id = model_id(weights)
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
@@ -136,13 +137,16 @@ class Reconstructor:
 
     def predict_batch(self, images: Iterable[ImageInput]) -> list[list[Person] | ImageError]:
         """For each image, its people or the reason why it cannot be read."""
-        results: list[list[Person] | ImageError] = []
-        for image in images:
+
+        def attempt(image: ImageInput) -> list[Person] | ImageError:
             try:
-                results.append(self.predict(image))
+                return self.predict(image)
             except ImageError as error:
-                results.append(error)
-        return results
+                return error
+
+        with ThreadPoolExecutor(self.images_at_once) as pool:
+            ahead = self.images_at_once - 1
+            return list(in_order(lambda image: pool.submit(attempt, image), images, ahead))
 
     def predict_row(self, path: str, image: ImageInput, height_cm: float | None = None) -> Row:
         """The same as `predict`, as a row of the table. A bad image gives an `error` row."""

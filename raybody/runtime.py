@@ -7,14 +7,14 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -24,9 +24,13 @@ from raybody.errors import RaybodyError
 if TYPE_CHECKING:
     import torch
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Batched arrays in, and float32 arrays out.
 Network = Callable[..., list[np.ndarray]]
 
+IMAGES_ON_A_GPU = 16
+GPU_SHARE = 0.25  # one Python process cannot keep a GPU busy
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 
 
@@ -51,9 +55,31 @@ class Runtime:
             return _OpenVinoNetwork(onnx(), self.threads)
         return Batching(_TorchNetwork(module(), self.device.removeprefix("torch-")))
 
+    @property
+    def images_at_once(self) -> int:
+        """Each takes a thread, and their calls to a network meet in one batch."""
+        return 1 if self.device == "cpu" else IMAGES_ON_A_GPU
+
+    def batched(self, function: Network) -> Network:
+        """For numpy code that costs much the same for one person as for many."""
+        return function if self.device == "cpu" else Batching(function)
+
 
 def torch_network(module: "torch.nn.Module") -> Network:
     return _TorchNetwork(module, "cpu")
+
+
+def in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    """Like Executor.map, but it holds only a few results, since each is a decoded photo."""
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 class Batching:
@@ -126,8 +152,15 @@ class _TorchNetwork:
 
         on_gpu = self._device.type == "cuda"
         with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=on_gpu):
-            outputs = self._module(*(torch.tensor(one, device=self._device) for one in inputs))
-        return [output.float().cpu().numpy() for output in outputs]
+            staged = (
+                torch.tensor(one).pin_memory() if on_gpu else torch.tensor(one) for one in inputs
+            )
+            outputs = self._module(*(one.to(self._device, non_blocking=True) for one in staged))
+            # These land in pinned memory, and the whole batch is waited for once.
+            arriving = [output.float().to("cpu", non_blocking=True) for output in outputs]
+        if on_gpu:
+            torch.cuda.current_stream(self._device).synchronize()
+        return [output.numpy() for output in arriving]
 
 
 def _compiled_once(onnx: Path, config: dict[str, Any]) -> Path:

@@ -50,6 +50,13 @@ class Folder(ABC):
     @abstractmethod
     def __truediv__(self, name: str) -> "Folder": ...
 
+    def read_within(self, name: str, limit_bytes: int) -> bytes:
+        if len(data := self.read(name, at_most=limit_bytes + 1)) > limit_bytes:
+            raise StorageError(
+                f"{self.locate(name)} is over the limit of {limit_bytes >> 20} MiB. Split it."
+            )
+        return data
+
     def is_empty(self) -> bool:
         return next(self.files(), None) is None
 
@@ -128,7 +135,8 @@ class LocalFolder(Folder):
 
     def names(self) -> list[str]:
         with self._explained("list", ""):
-            return sorted(path.name for path in self.path.iterdir() if path.is_file())
+            paths = self.path.iterdir() if self.path.exists() else ()
+            return sorted(path.name for path in paths if path.is_file())
 
     def exists(self, name: str) -> bool:
         with self._explained("read", name):

@@ -130,3 +130,13 @@ def test_a_large_photo_is_answered_in_its_own_pixels(model, photos, mirror):
         person = row.people[0]
         on_body = project(person.keypoints_3d, Camera.for_image(*large.size, person.focal_length))
         assert np.linalg.norm(on_body - person.keypoints_2d, axis=1).mean() < 7 * 6
+
+
+def test_the_gpu_s_batched_path_gives_the_cpu_s_people(photos):
+    images = [photos / "skier.jpg", b"junk", load_image(photos / "skier.jpg")[:, 100:]]
+    tuned, batched = (
+        Reconstructor("one", device=d).predict_batch(images) for d in ("cpu", "torch-cpu")
+    )
+    assert isinstance(batched[1], ImageError)
+    for ours, theirs in zip(batched[::2], tuned[::2], strict=True):
+        assert_alike(ours[0], theirs[0])

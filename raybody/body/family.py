@@ -18,7 +18,7 @@ Gender = Literal["female", "male", "neutral"]
 Betas = Float[np.ndarray, "*batch betas"]
 
 _GENDER_IN_NAME = re.compile(r"(?<![a-z])(female|male|neutral|f|m)(?![a-z])")
-_GENDERS: dict[str, Gender] = {"f": "female", "m": "male", "n": "neutral"}
+GENDERS: dict[str, Gender] = {"f": "female", "m": "male", "n": "neutral"}  # by initial
 _SUFFIXES = (".npz", ".pkl")
 _NAMES = "basicmodel_neutral_lbs_10_207_0_v1.1.0.pkl or SMPL_NEUTRAL.pkl"
 
@@ -152,7 +152,7 @@ def _gender_of(name: str) -> Gender | None:
     base = PurePosixPath(name).name.lower()
     found = _GENDER_IN_NAME.search(base)
     is_model = base.endswith(_SUFFIXES) and not base.startswith("._")
-    return _GENDERS[found[1][0]] if found and is_model else None
+    return GENDERS[found[1][0]] if found and is_model else None
 
 
 def _pattern(name: str) -> str:

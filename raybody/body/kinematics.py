@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 from jaxtyping import Float
 
 from raybody.geometry.rotations import Array, rotate
 from raybody.geometry.skeletons import MIRRORED_JOINTS, MOVES_WITH, PARENTS
 
-_PARENTS = list(PARENTS[1:])
-_ANCESTORS = [list(PARENTS)]  # 1, 2, 4 and 8 generations up; -1 is above the pelvis
-for _ in range(3):
-    _ANCESTORS.append([[*_ANCESTORS[-1], -1][ancestor] for ancestor in _ANCESTORS[-1]])
+_PARENTS = np.array(PARENTS[1:])
+# The joints that have an ancestor 1, 2, 4 and 8 generations up, and those ancestors.
+_GENERATIONS = []
+_above = np.array(PARENTS)
+while (_above >= 0).any():
+    _GENERATIONS.append((np.flatnonzero(_above >= 0), _above[_above >= 0]))
+    _above = np.where(_above >= 0, _above[_above], -1)
 _MIRROR_SIGNS = np.array([[1, -1, -1], [-1, 1, 1], [-1, 1, 1]])
 
 
@@ -39,17 +42,16 @@ def pose_skeleton(
     rest_joints: Float[Array, "*batch 24 3"], local_rotations: Float[Array, "*batch 24 3 3"]
 ) -> PosedSkeleton:
     """Chain the rotations from the pelvis outwards. The pelvis stays at its rest position."""
-    xp, where = array_namespace(rest_joints, local_rotations), device(local_rotations)
-    rotations = local_rotations
+    xp = array_namespace(rest_joints, local_rotations)
+    rotations = local_rotations * 1  # a copy
     # Each round doubles how many ancestors a joint's rotation takes in.
-    for ancestors in _ANCESTORS:
-        root = xp.zeros_like(rotations[..., :1, :, :]) + xp.eye(
-            3, dtype=rotations.dtype, device=where
+    for joints, ancestors in _GENERATIONS:
+        rotations[..., joints, :, :] = (
+            rotations[..., ancestors, :, :] @ rotations[..., joints, :, :]
         )
-        rotations = xp.concat([rotations, root], axis=-3)[..., ancestors, :, :] @ rotations
     bones = rest_joints[..., 1:, :] - rest_joints[..., _PARENTS, :]
     bones = rotate(rotations[..., _PARENTS, :, :], bones)
-    chains = xp.asarray(MOVES_WITH[:, 1:], dtype=bones.dtype, device=where)
+    chains = xp.asarray(MOVES_WITH[:, 1:], dtype=bones.dtype, device=bones.device)
     return PosedSkeleton(rest_joints, rest_joints[..., :1, :] + chains @ bones, rotations)
 
 

@@ -23,7 +23,8 @@ def label(
         str | None, Option(help="A raybody server's URL, whose models then do the work.")
     ] = None,
     workers: Annotated[
-        int | None, Option(min=1, help="At most this many.", show_default="one per GPU, or per CPU")
+        int | None,
+        Option(min=1, help="At most this many.", show_default="four per GPU, or one per CPU"),
     ] = None,
     previews: Annotated[int, Option(min=0, max=200, help="At most this many pictures.")] = 24,
     device: options.ClusterDevice = "auto",

@@ -82,8 +82,7 @@ def _read_all(locations: list[str]) -> "list[tuple[str, MarkedPerson]]":
             folder, name = open_file(location)
             paths = {location: name}
         for path, name in paths.items():
-            if len(data := folder.read(name, at_most=MAX_BYTES + 1)) > MAX_BYTES:
-                raise RaybodyError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB. Split it.")
+            data = folder.read_within(name, MAX_BYTES)
             people += [(path, person) for person in parse_keypoints(data, path)]
     return people
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from raybody.storage import Folder
 
 _PEOPLE_PER_TABLE = 3
+_OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
 
 
 def predict(
@@ -59,7 +60,7 @@ def predict(
     if same_person:
         _report_fused(model.fuse_row("", images, height_cm), model.body, as_json, folder)
         return
-    rows = []
+    rows, taken = [], set() if folder is None else _stems_in(folder)
     for path in images:
         rows.append(row := model.predict_row(path, path, height_cm))
         if row.error:
@@ -67,7 +68,7 @@ def predict(
         elif not as_json:
             _print_row(row)
         if folder is not None and not row.error:
-            _save(path, row, model.body, folder)
+            _save(path, row, model.body, folder, _unused_stem(Path(path).stem, taken))
     if as_json:
         print(json.dumps([row.model_dump() for row in rows]))
     if any(row.error for row in rows):
@@ -121,27 +122,27 @@ def _report_fused(
         results.print(f"One person, from {row.images} views")
         _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape])
     if out is not None:
-        stem = _unused_stem("person", out)
+        stem = _unused_stem("person", _stems_in(out))
         out.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
         out.write(f"{stem}.0.glb", PlacedBody.t_posed(body, shape).to_bytes("glb"))
 
 
-def _unused_stem(wanted: str, folder: "Folder") -> str:
+def _stems_in(folder: "Folder") -> set[str]:
+    return {match[1] for name in folder.names() if (match := _OUR_FILE.fullmatch(name))}
+
+
+def _unused_stem(wanted: str, taken: set[str]) -> str:
     """Never over another file: two photos may share a name, and the folder may be their own."""
-    taken = () if folder.is_empty() else folder.names()
     stems = itertools.chain([wanted], (f"{wanted}-{copy}" for copy in itertools.count(2)))
-    ours = r"\.(json|preview\.jpg|\d+\.glb)"
-    return next(
-        s for s in stems if not any(re.fullmatch(re.escape(s) + ours, name) for name in taken)
-    )
+    taken.add(stem := next(stem for stem in stems if stem not in taken))
+    return stem
 
 
-def _save(path: str, row: "Row", body: "BodyModel", folder: "Folder") -> None:
+def _save(path: str, row: "Row", body: "BodyModel", folder: "Folder", stem: str) -> None:
     from raybody.export.meshes import PlacedBody
     from raybody.export.previews import draw_preview
     from raybody.images import encode_image, load_photo
 
-    stem = _unused_stem(Path(path).stem, folder)
     for number, person in enumerate(row.people):
         folder.write(f"{stem}.{number}.glb", PlacedBody.posed(body, person).to_bytes("glb"))
     folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())

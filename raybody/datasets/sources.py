@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -109,7 +110,7 @@ class Clips:
         rng = np.random.default_rng([*seed, block, 1])
         for position in range(block * self._clips_per_block, (block + 1) * self._clips_per_block):
             number, index = divmod(position, len(self.clips))
-            order = np.random.default_rng([*seed, number, 2]).permutation(len(self.clips))
+            order = _order((*seed, number, 2), len(self.clips))
             yield from self.frames_of(self.clips[order[index]], on_fault, rng)
 
     def frames_of(
@@ -148,6 +149,11 @@ class Mixture:
             owed += self.share / (1 - self.share)
             yield from itertools.islice(others, round(owed))
             owed -= round(owed)
+
+
+@lru_cache(maxsize=4)
+def _order(seed: Seed, count: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
 
 
 def _endless(source: Source, seed: Seed, on_fault: OnFault) -> Iterator[Frame]:

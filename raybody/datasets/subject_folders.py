@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from raybody.body.family import Gender
+from raybody.body.family import GENDERS
 from raybody.body.model import BETAS
 from raybody.datasets.clips import DataSet, PlainClip, StoredShape
 from raybody.errors import RaybodyError
@@ -14,8 +14,7 @@ from raybody.videos import has_video_extension
 
 EXPECTED = "your own people: SUBJECT/OUTFIT/ with photos or videos"
 
-_GENDERS: dict[str, Gender] = {"f": "female", "m": "male", "n": "neutral"}
-_GENDERS |= {gender: gender for gender in _GENDERS.values()}
+_GENDERS = GENDERS | {gender: gender for gender in GENDERS.values()}
 _MAX_SCAN_BYTES = 1 << 20
 
 

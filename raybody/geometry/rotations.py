@@ -1,5 +1,6 @@
 """Conversions between rotation representations, over any batch axes."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxtyping import Float
 # A numpy array or a torch tensor: training and inference share the functions that take one.
 Array = Any
 
+RADIANS_PER_STEP = np.pi / 127  # of stored axis-angles
 _IDENTITY = np.eye(3)
 _CROSS = np.cross(_IDENTITY, _IDENTITY[:, None]).reshape(3, 9)  # vector -> cross-product matrix
 
@@ -44,15 +46,17 @@ def axis_angle_from_matrix(
     return (axes * (angles / sines)).reshape(matrix.shape[:-1])
 
 
+def as_int8(axis_angle: Float[np.ndarray, "*batch 3"]) -> np.ndarray:
+    return np.round(axis_angle / RADIANS_PER_STEP).astype(np.int8)
+
+
 def matrix_from_euler(
     axes: str, degrees: Float[np.ndarray, "*batch axes"] | list[float]
 ) -> Float[np.ndarray, "*batch 3 3"]:
     """Upper-case `axes` turn with the body (intrinsic), and lower-case ones stay fixed."""
-    from scipy.spatial.transform import Rotation  # slow to import, and inference does without
-
-    angles = np.asarray(degrees, dtype=np.float64)
-    flat = Rotation.from_euler(axes, angles.reshape(-1, len(axes)), degrees=True)
-    return flat.as_matrix().reshape(*angles.shape[:-1], 3, 3)
+    directions = _IDENTITY[["xyz".index(axis) for axis in axes.lower()]]
+    turns = np.unstack(matrix_from_axis_angle(np.radians(degrees)[..., None] * directions), axis=-3)
+    return reduce(np.matmul, turns if axes.isupper() else turns[::-1])
 
 
 def matrix_from_6d(columns: Float[Array, "*batch 6"]) -> Float[Array, "*batch 3 3"]:

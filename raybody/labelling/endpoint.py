@@ -36,6 +36,7 @@ class Endpoint:
     options: dict[str, Any]
     key: str | None = field(repr=False)
     health: Health
+    images_at_once: int = 4
 
     @classmethod
     def open(cls, url: str, people: str, pose_method: str) -> "Endpoint":

@@ -1,15 +1,12 @@
-"""Fetches and decodes the next photos while the networks work on this one."""
+"""One image from storage, or the reason why it cannot be had."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable
 from typing import TypeVar
 
 from raybody.errors import ImageError, MissingFileError, RaybodyError, StorageError
 from raybody.images import check_size
 from raybody.storage import FileInfo, Folder
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -26,16 +23,3 @@ def fetch(
 def is_storage_fault(result: object) -> bool:
     """These leave the job incomplete. A link that leads nowhere does not."""
     return isinstance(result, StorageError) and not isinstance(result, MissingFileError)
-
-
-def in_order(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
-) -> Iterator[Result]:
-    """Like Executor.map, but it holds only a few results, since each is a decoded photo."""
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(submit(item))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()

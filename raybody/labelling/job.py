@@ -22,7 +22,7 @@ from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.worker import Labeller, Outcome, Setup
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import model_id
-from raybody.runtime import Runtime
+from raybody.runtime import GPU_SHARE, Runtime
 from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2
@@ -166,7 +166,7 @@ class _Run:
     ) -> Iterator[Outcome]:
         is_remote = isinstance(self.models, Endpoint)
         device = "cuda" if not is_remote and resources.uses_gpus(self.config.device) else "cpu"
-        slots = max(resources.gpus if device == "cuda" else int(resources.cpus), 1)
+        slots = max(int(resources.gpus / GPU_SHARE if device == "cuda" else resources.cpus), 1)
         wanted = self.config.workers or (_MAX_ACTORS if resources.can_grow else slots)
         actors = min(wanted, len(assignments), wanted if resources.can_grow else slots)
         if is_remote:  # they mostly wait, and the server may hold all of this cluster's CPUs
@@ -193,7 +193,7 @@ class _Run:
             num_cpus=int(
                 device == "cpu" and not is_remote
             ),  # a GPU's actor leaves the CPUs to its decoders
-            num_gpus=int(device == "cuda"),
+            num_gpus=GPU_SHARE * (device == "cuda"),
         )
         for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
             yield from batch["outcome"]

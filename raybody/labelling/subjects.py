@@ -35,8 +35,7 @@ class Subject:
 
 def read_subjects(location: str, source: Folder, images: list[FileInfo]) -> list[Subject]:
     folder, name = open_file(location)
-    if len(data := folder.read(name, at_most=MAX_BYTES + 1)) > MAX_BYTES:
-        raise RaybodyError(f"{location} is over the limit of {MAX_BYTES >> 20} MiB. Split the job.")
+    data = folder.read_within(name, MAX_BYTES)
     try:
         return _grouped(_records(data), source, images)
     except (ValueError, csv.Error) as error:

@@ -65,7 +65,7 @@ def is_part(name: str) -> bool:
 
 
 def part_names(folder: Folder) -> list[str]:
-    return [] if folder.is_empty() else list(filter(is_part, folder.names()))
+    return list(filter(is_part, folder.names()))
 
 
 def read_part(

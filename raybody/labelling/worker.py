@@ -15,19 +15,20 @@ from raybody.errors import EndpointError, RaybodyError, StorageError
 from raybody.images import Photo, load_photo
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
-from raybody.labelling.fetching import fetch, in_order, is_storage_fault
+from raybody.labelling.fetching import fetch, is_storage_fault
 from raybody.labelling.parts import Assignment, Footer
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import read_part, to_parquet
 from raybody.person import Row, SubjectRow
 from raybody.reconstruct import Reconstructor
+from raybody.runtime import in_order
 from raybody.storage import FileInfo, Folder, as_utf8
 
 Fetched = Photo | bytes | RaybodyError
 Decoder = Callable[[bytes], Photo | bytes]
 
-_FETCHED_AHEAD, _IMAGES_ON_A_GPU, _REQUESTS_AT_ONCE = 3, 16, 4
+_FETCHED_AHEAD = 3
 _PICKS_PER_PART = 24
 
 
@@ -56,12 +57,9 @@ class Labeller:
         self._fetching = ThreadPoolExecutor(_FETCHED_AHEAD)
         self._model: Any = ray.get(setup.models)
         self._is_remote = isinstance(self._model, Endpoint)
-        if self._is_remote:
-            self._in_flight = _REQUESTS_AT_ONCE
-        else:
+        if not self._is_remote:
             self._model = Reconstructor(weights=self._model, threads=1, **setup.options)
-            # Calls that reach a GPU's networks together run as one batch.
-            self._in_flight = _IMAGES_ON_A_GPU if self._is_on_gpu else 1
+        self._in_flight = self._model.images_at_once
         self._predicting = ThreadPoolExecutor(self._in_flight)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:

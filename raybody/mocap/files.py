@@ -48,13 +48,8 @@ def open_mocap(location: str, report: Callable[[str], None]) -> PoseSet:
 def read_clip(folder: Folder, name: str, skeletons: dict[str, str], body: BodyModel) -> Retargeted:
     """`skeletons` has the names of the folder's .asf files, under their lower-case forms."""
 
-    def read(name: str) -> bytes:
-        if len(data := folder.read(name, at_most=MAX_BYTES + 1)) > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES >> 30} GiB")
-        return data
-
     def text(name: str) -> str:
-        return read(name).decode("utf-8-sig", errors="replace")
+        return folder.read_within(name, MAX_BYTES).decode("utf-8-sig", errors="replace")
 
     try:
         match PurePosixPath(name).suffix.lower():
@@ -64,7 +59,7 @@ def read_clip(folder: Folder, name: str, skeletons: dict[str, str], body: BodyMo
                 asf = text(_skeleton_of(name, skeletons))
                 return retarget(parse_acclaim(asf, text(name)), body)
             case _:
-                return from_smpl(_amass_poses(read(name)), body)
+                return from_smpl(_amass_poses(folder.read_within(name, MAX_BYTES)), body)
     except S3Error:
         raise
     except (ValueError, StorageError) as error:

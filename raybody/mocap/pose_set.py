@@ -12,7 +12,12 @@ from jaxtyping import Float, Int
 from raybody import assets
 from raybody.body.model import BETAS, open_body
 from raybody.errors import MocapError
-from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_euler
+from raybody.geometry.rotations import (
+    RADIANS_PER_STEP,
+    as_int8,
+    axis_angle_from_matrix,
+    matrix_from_euler,
+)
 from raybody.mocap.retarget import Retargeted
 
 Split = Literal["train", "test"]
@@ -23,7 +28,6 @@ CREDIT = (
     "The data used in this project was obtained from mocap.cs.cmu.edu. "
     "The database was created with funding from NSF EIA-0196217."
 )
-_RADIANS_PER_STEP = np.pi / 127
 _MIN_MOVE_M = 0.1
 
 
@@ -78,7 +82,7 @@ class PoseSet:
         return (np.cumsum(self.lengths) - 1)[clips] - rng.integers(self.lengths[clips])
 
     def write(self, path: Path) -> None:
-        steps = np.round(self.axis_angles / _RADIANS_PER_STEP).astype(np.int8)
+        steps = as_int8(self.axis_angles)
         np.savez_compressed(
             path,
             format_version=FORMAT_VERSION,
@@ -95,7 +99,7 @@ def cmu_poses(split: Split) -> PoseSet:
     with np.load(assets.POSE_SET) as file:
         if file["format_version"] != FORMAT_VERSION:
             raise MocapError(f"{assets.POSE_SET} is from another version. Reinstall raybody.")
-        axis_angles = np.moveaxis(file["steps"], -1, 0) * np.float32(_RADIANS_PER_STEP)
+        axis_angles = np.moveaxis(file["steps"], -1, 0) * np.float32(RADIANS_PER_STEP)
         skeletons = file["skeletons"].astype(np.float32)
         poses = PoseSet(axis_angles, tuple(file["clips"].tolist()), file["frames"], skeletons)
     held_out = TEST_WALKERS + TEST_VARIED

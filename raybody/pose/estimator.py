@@ -1,8 +1,8 @@
 """From detections in a photo, or the user's keypoints, to 3D poses by either method."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Literal, get_args
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -63,6 +63,9 @@ class PoseEstimator:
         self._weights, self._self_occlusion = weights, self_occlusion
         self._network = weights.load("pose", runtime)
         self._springs = springs.Springs.from_bytes(weights.files[springs.FILE_NAME])
+        self._fitters = {
+            method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
+        }
 
     @cached_property
     def multiview_model(self) -> multiview.MultiviewModel:
@@ -87,10 +90,9 @@ class PoseEstimator:
         evidence = np.where(hidden, _HIDDEN_CONFIDENCE, confidence) * inside
         evidence[(evidence[:, LIMB_KEYPOINTS] > 0).sum(axis=1) < _MIN_GIVEN - 1] += 0.05
         depth_m = np.stack([landmarks.depth_m for landmarks in people])
-        seen = Observation(
-            unproject(keypoints, camera), evidence, depth_m, np.ones(len(people), bool)
+        poses = Poses(
+            *self._fitters[method](unproject(keypoints, camera), evidence, depth_m, betas)
         )
-        poses = fit_body(self.lift(seen, method), seen, body, betas)
         occluded = hidden | ~inside
         if self._self_occlusion and occluded.any():
             in_front = np.maximum(poses.keypoints(body, betas), (-np.inf, -np.inf, NEAREST_M))
@@ -98,6 +100,18 @@ class PoseEstimator:
         keypoints = sighting.points_in_photo(keypoints)
         posed = PosedPeople(poses, keypoints, confidence, occluded)
         return posed.mirrored() if sighting.is_flipped else posed
+
+    def _fit(
+        self,
+        method: PoseMethod,
+        rays: np.ndarray,
+        evidence: np.ndarray,
+        depth_m: np.ndarray,
+        betas: np.ndarray,
+    ) -> list[np.ndarray]:
+        seen = Observation(rays, evidence, depth_m, np.ones(len(rays), bool))
+        poses = fit_body(self.lift(seen, method), seen, self._weights.body, betas)
+        return [poses.local_rotations, poses.translation]
 
     def _parts(self, landmarks: Landmarks) -> Parts:
         if self._self_occlusion:

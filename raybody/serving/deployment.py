@@ -14,6 +14,7 @@ from ray import serve
 
 from raybody.errors import RaybodyError
 from raybody.reconstruct import Reconstructor, model_id
+from raybody.runtime import IMAGES_ON_A_GPU
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.api import NO_GATE, create_api
@@ -23,7 +24,7 @@ from raybody.weights import Weights
 
 Job = Callable[[], Response]
 
-_BATCH_ON_A_CPU, _BATCH_ON_A_GPU = 2, 16
+_BATCH_ON_A_CPU = 2
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -36,7 +37,7 @@ class Settings(BaseModel, extra="forbid"):
 
     @property
     def batch_size(self) -> int:
-        return _BATCH_ON_A_GPU if self.gpus_per_replica else _BATCH_ON_A_CPU
+        return IMAGES_ON_A_GPU if self.gpus_per_replica else _BATCH_ON_A_CPU
 
 
 @serve.ingress()
@@ -52,8 +53,7 @@ class Reconstruction:
             raise RaybodyError(f"The weights in {settings.weights} have changed. Deploy again.")
         model.load_all()
         self._model, self._quality = model, settings.quality
-        # Threads that reach a GPU's networks together run there as one batch.
-        self._threads = ThreadPoolExecutor(settings.batch_size if device == "cuda" else 1)
+        self._threads = ThreadPoolExecutor(model.images_at_once)
         self._run_batch.set_max_batch_size(settings.batch_size)  # type: ignore[attr-defined]
         self.check_health()
 

@@ -162,7 +162,8 @@ class Gate:
         """Replicas that are too busy to answer are healthy, so then the controller is asked."""
         with suppress(_Refusal):
             return await self._forward(scope, b"", receive, _HEALTH_S)
-        if not (self._health and await asyncio.to_thread(_running_replicas)):
+        replicas = await asyncio.to_thread(_running_replicas)
+        if not (replicas and self._health):
             raise _Refusal(503, "No replica has the models ready. See `serve status`.")
         return _messages(JSONResponse(self._health.model_dump(), 200, self._health.as_headers()))
 

@@ -13,6 +13,7 @@ from ray import serve
 from raybody import cluster
 from raybody.errors import RaybodyError
 from raybody.reconstruct import Reconstructor
+from raybody.runtime import GPU_SHARE
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.deployment import build
@@ -21,7 +22,6 @@ from raybody.storage import open_folder
 
 _APPLICATION = "raybody"
 _REPLICA_BYTES = 3 << 29
-_GPU_SHARE = 0.25
 
 
 @contextmanager
@@ -37,7 +37,6 @@ def local_server(
     """Gives `deploy()`, which loads the weights as they are now and returns the model's id."""
     key_for(host)
     _check_port(host, port)
-    weights = weights and str(open_folder(weights))
 
     def checked_model_id() -> str:
         """Downloads what is missing, and fails here with one message, not in every replica."""
@@ -50,16 +49,16 @@ def local_server(
     with cluster.connect(verbose) as resources:
         if not verbose:
             logging.getLogger("ray.serve").disabled = True
-        arguments = {"weights": weights, "quality": quality} | _budget(resources, device, replicas)
+        arguments = {"quality": quality} | _budget(resources, device, replicas)
         serve.start(
             http_options={"host": host, "port": port},
             logging_config={"enable_access_log": False},
         )
 
         def deploy() -> str:
-            model_id = checked_model_id()
+            model_id, folder = checked_model_id(), weights and str(open_folder(weights))
             try:
-                serve.run(build(arguments), name=_APPLICATION)
+                serve.run(build(arguments | {"weights": folder}), name=_APPLICATION)
             except RuntimeError as error:
                 cause = str(error).strip().splitlines()[-1]
                 raise RaybodyError(f"The replicas did not start: {cause}") from error
@@ -73,7 +72,7 @@ def local_server(
 
 def _budget(resources: cluster.Cluster, device: cluster.Device, most: int | None) -> dict[str, Any]:
     """Replicas claim less than they use, so that new ones can start beside the old."""
-    gpu_share = _GPU_SHARE if resources.uses_gpus(device) else 0
+    gpu_share = GPU_SHARE if resources.uses_gpus(device) else 0
     fitting = min(resources.cpus, psutil.virtual_memory().available // _REPLICA_BYTES)
     if gpu_share:
         fitting = min(fitting, resources.gpus / gpu_share * 0.75)

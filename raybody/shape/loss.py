@@ -78,7 +78,8 @@ class ShapeLoss(nn.Module):
         is_given = ((true == true[:, :1]).all(dim=-1) & is_kept).float()
         weights = view_weights(means.detach(), precisions.detach(), is_given)
         offset, _ = fused(means - self.prior_mean, precisions, weights, self.prior_precision)
-        return (is_true[:, 0] * self._errors(self.prior_mean + offset, true[:, 0])[0]).mean()
+        errors = self._errors(self.prior_mean + offset, true[:, 0])[0]
+        return (is_true[:, 0] * (is_given.sum(dim=1) > 1) * errors).mean()
 
     def _vertices(self, betas: Tensor) -> Tensor:
         return self.template + (betas @ self.shapedirs.flatten(0, 1).T).unflatten(-1, (-1, 3))

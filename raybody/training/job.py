@@ -111,9 +111,9 @@ class _Driver:
 
     def train(self) -> None:
         plan, failures = self.task.optimisation, 0
-        if self.budget.workers > plan.batch_size:
+        if 2 * self.budget.workers > plan.batch_size:  # BatchNorm needs two samples
             raise RaybodyError(
-                f"{self.budget.workers} workers cannot share a batch of {plan.batch_size}. "
+                f"A batch of {plan.batch_size} is too small for {self.budget.workers} workers. "
                 "Raise --batch-size, or lower --workers."
             )
         while (started_at := self.run.step) < plan.steps:

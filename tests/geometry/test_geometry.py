@@ -27,6 +27,13 @@ def test_axis_angles_agree_with_scipy_s_at_every_angle(rng, angle):
     assert np.linalg.norm(back, axis=1).max() < np.pi + 1e-12
 
 
+@given(rngs, st.sampled_from(["y", "xz", "XZ", "yzx", "ZYX", "xzx"]))
+def test_euler_angles_agree_with_scipy_s(rng, axes):
+    degrees = rng.uniform(-200, 200, (4, len(axes)))
+    theirs = Rotation.from_euler(axes, degrees, degrees=True).as_matrix()
+    assert np.allclose(r.matrix_from_euler(axes, degrees), theirs)
+
+
 @given(rngs)
 def test_any_six_numbers_give_the_same_rotation_in_numpy_and_torch(rng):
     columns = rng.normal(size=(4, 6))

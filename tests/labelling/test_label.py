@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from processes import ROOT
 
+from raybody import cluster
 from raybody.claims import claimed
 from raybody.images import encode_image, load_image
 from raybody.labelling.shards import plan_shards
@@ -141,3 +143,14 @@ def test_a_missing_bucket_or_profile_fails_with_one_message(run, bucket, tmp_pat
     ]:
         (line,) = run("raybody", "label", source, tmp_path, status=1, env=env).stderr.splitlines()
         assert cause in line and "AWS_ENDPOINT_URL" in line
+
+
+@pytest.mark.slow
+def test_the_docs_ways_of_reading_the_table_agree(labelled, tmp_path, monkeypatch):
+    (tmp_path / "labels").symlink_to(labelled[0])
+    monkeypatch.chdir(tmp_path)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/labelling.md").read_text(), re.S)
+    with cluster.connect():
+        exec(code, names := {})
+        assert len(names["table"]) == len(names["dataset"].take_all()) == len(STATUSES)
+    assert len(names["waists"].fetchall()) == sum(map(len, names["table"]["people"]))

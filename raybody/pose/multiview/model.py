@@ -8,13 +8,13 @@ import numpy as np
 from jaxtyping import Float
 from safetensors.numpy import load, save
 
+from raybody.geometry.rotations import RADIANS_PER_STEP, as_int8
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.pose.multiview.limits import Limits, fit_limits, limb_bones
 from raybody.pose.multiview.viewpoint import Mixtures
 from raybody.pose.multiview.views import VIEWS, normalised, seen_from
 
 FILE_NAME = "multiview.safetensors"
-_RADIANS_PER_STEP = np.pi / 127
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class MultiviewModel:
         whitening[..., *np.triu_indices(24)] = arrays["whitening"]
         return cls(
             arrays["keypoints"].astype(np.float32),
-            arrays["angle_steps"] * np.float32(_RADIANS_PER_STEP),
+            arrays["angle_steps"] * np.float32(RADIANS_PER_STEP),
             Mixtures(arrays["means"], whitening, arrays["log_weights"]),
             arrays["limits"],
         )
@@ -55,7 +55,7 @@ class MultiviewModel:
     def to_bytes(self) -> bytes:
         arrays = {
             "keypoints": self.keypoints.astype(np.float16),
-            "angle_steps": np.round(self.axis_angles / _RADIANS_PER_STEP).astype(np.int8),
+            "angle_steps": as_int8(self.axis_angles),
             "means": self.mixtures.means,
             "whitening": self.mixtures.whitening[..., *np.triu_indices(24)].astype(np.float16),
             "log_weights": self.mixtures.log_weights,

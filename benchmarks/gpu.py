@@ -1,0 +1,77 @@
+"""The GPU's rows, without Ray: python benchmarks/gpu.py PHOTO..."""
+
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import cycle, islice
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import torch
+import typer
+
+from raybody import Reconstructor
+from raybody.body.model import open_body
+from raybody.images import load_photo
+from raybody.runtime import GPU_SHARE
+from raybody.shape.loss import ShapeLoss
+from raybody.shape.resnet import PaperNetwork
+from raybody.training.learner import Learner
+from raybody.training.recipes import Overrides, recipe_for
+
+
+def main(
+    photos: list[Path],
+    device: str = "cuda",
+    processes: int = round(1 / GPU_SHARE),
+    images: int = 1000,
+    steps: int = 50,
+    batch_size: int = 64,
+) -> None:
+    """`--device torch-cpu` runs the same code with no GPU."""
+    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+        spans = pool.map(partial(_inference, photos, device), [images] * processes)
+        starts, ends = zip(*spans, strict=True)
+    print(f"{processes * images / (max(ends) - min(starts)):.0f} one-person images a second")
+    ours, bare = _training(torch.device(device.removeprefix("torch-")), steps, batch_size)
+    print(f"ResNet-50: {ours:.0f} samples a second, {ours / bare:.0%} of a bare loop's")
+
+
+def _inference(photos: list[Path], device: str, count: int) -> tuple[float, float]:
+    cv2.setNumThreads(1)
+    model, decoded = Reconstructor("one", device=device), [load_photo(path) for path in photos]
+    model.predict_batch(decoded)
+    started = time.time()
+    model.predict_batch(islice(cycle(decoded), count))
+    return started, time.time()
+
+
+def _training(device: torch.device, steps: int, size: int) -> list[float]:
+    """Our step on batches from the host, and a bare one on a batch that is already there."""
+    plan = recipe_for("paper", "resnet50", phase=1).planned(1, Overrides(10**6, batch_size=size))
+    learner = Learner(PaperNetwork(), ShapeLoss(open_body(), True), plan, device)
+    pictures, betas = torch.randint(256, (size, 3, 224, 224)).byte(), torch.randn(size, 10)
+    batch = {"inputs": pictures, "betas": betas, "is_true": torch.ones(size)}
+    network, there = learner.network, (pictures.to(device), betas.to(device))
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
+
+    def bare_step() -> torch.Tensor:
+        with torch.autocast(device.type, torch.bfloat16):
+            loss = (network(there[0])[0] - there[1]).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss
+
+    rates = []
+    for step in (partial(learner.train_on, batch), bare_step):
+        for count in (max(steps // 5, 1), steps):  # the first round warms up
+            started = time.perf_counter()
+            [step() for _ in range(count)][-1].item()
+        rates.append(size * steps / (time.perf_counter() - started))
+    return rates
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,69 @@
+"""What a newcomer meets first: the wheel, the docs' examples and the help."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import typer
+from processes import ROOT
+
+from raybody.cli.main import app
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_wheel_works_outside_the_checkout(run, photos, tmp_path):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path)
+    wheel = zipfile.ZipFile(*tmp_path.glob("*.whl"))
+    files = (path for path in ROOT.glob("raybody/**/*.*") if "__pycache__" not in path.parts)
+    assert {str(path.relative_to(ROOT)) for path in files} <= set(wheel.namelist())
+    wheel.extractall(tmp_path)
+    script = (
+        "import os, raybody.cli.main as cli\n"
+        "assert cli.__file__.startswith(os.getcwd())\n"
+        f"cli.main('predict', {str(photos / 'skier.jpg')!r}, '--json')"
+    )
+    rows = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+    assert rows[0]["status"] == "ok"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+
+
+def commands(group=None, path=()):
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_every_command_that_the_docs_or_the_help_show_is_understood():
+    known = dict(commands())
+    shown = [command.epilog.removeprefix("Example: ") for command in known.values()]
+    for page in PAGES:
+        shown += "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+        shown += re.findall(r"`(raybody [^`]+ --[^`]+)`", page.read_text())
+    lines = [shlex.split(line, comments=True) for line in shown]
+    for words in (line[line.index("raybody") + 1 :] for line in lines if "raybody" in line[:2]):
+        path = next(path for path in known if tuple(words[: len(path)]) == path)
+        options = {name for one in known[path].params for name in one.opts + one.secondary_opts}
+        assert {word for word in words if word.startswith("--")} <= options, words
+
+
+def test_the_docs_link_only_to_what_exists():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+
+
+@pytest.mark.parametrize("code", blocks(ROOT / "docs/output.md", "python"))
+def test_the_python_examples_run(code, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    exec(code, names := {})
+    assert "waist" in names or names["body"]().vertices.shape == (1, 6890, 3)

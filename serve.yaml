@@ -10,6 +10,9 @@ controller_options:
     env_vars:
       # Puts the key check and the size limit in each proxy. Replicas refuse to start without it.
       RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: raybody.serving.gate.middlewares
+      # Keeps uploads out of Ray's object store, which can be backed by a disk.
+      RAY_max_direct_call_object_size: "134217728"
+      RAY_task_rpc_inlined_bytes_limit: "134217728"
 
 logging_config:
   enable_access_log: false

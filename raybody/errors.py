@@ -17,16 +17,16 @@ class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 
 
-class MissingFileError(StorageError):
-    """A local file is not there, or is a link that leads nowhere."""
+class BrokenLinkError(StorageError):
+    """A local file is a link that leads nowhere."""
 
 
 class S3Error(StorageError):
     """A request to S3 failed, even after retries. A later one may succeed."""
 
 
-class EndpointError(StorageError):
-    """A raybody server failed at one image. A later request may succeed."""
+class UnlabelledError(StorageError):
+    """The models or their server failed at one image. A later run may succeed."""
 
 
 class WeightsError(RaybodyError):

@@ -3,6 +3,8 @@
 import io
 import math
 import os
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +12,7 @@ import cv2
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from raybody.errors import ImageError, ImageSizeError
 
@@ -30,6 +32,9 @@ MAX_BYTES = 1 << 30
 MAX_PIXELS = 250_000_000
 SIGNATURE_BYTES = 32
 _ENOUGH_PIXELS = 700_000  # the networks look at 0.2 megapixels, and at people 256 pixels tall
+_LARGE_PIXELS, _ONE_LARGE_DECODE = 30_000_000, threading.Lock()  # each needs up to 2 GB
+_TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), start=2))  # by orientation
+_QUARTER_TURNS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
 _FILM_DIAGONAL_MM, _MIN_SENSOR_PIXELS = 43.27, 3000
 _RESOLUTION_UNITS_MM = {2: 25.4, 3: 10.0, 4: 1.0}
 
@@ -86,7 +91,9 @@ def load_photo(image: ImageInput, enough_pixels: int = _ENOUGH_PIXELS) -> Photo:
                 "Give RGB uint8 of shape (height, width, 3)."
             )
         size = image.shape[1], image.shape[0]
-        return Photo(_reduced(np.ascontiguousarray(image), size, enough_pixels), size)
+        if (factor := _reduction(size, enough_pixels)) > 1:
+            image = np.asarray(Image.fromarray(image).reduce(factor))
+        return Photo(np.ascontiguousarray(image), size)
     if isinstance(image, bytes | bytearray | memoryview):
         check_size(len(image))
         return _decode(bytes(image), enough_pixels)
@@ -113,11 +120,12 @@ def _decode(data: bytes, enough_pixels: int) -> Photo:
         focal_px, size = _focal_length(image), image.size
         factor = _reduction(size, enough_pixels)
         image.draft(None, (size[0] // factor, size[1] // factor))
-        as_stored = image.size
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.size != as_stored:
-            size = size[1], size[0]
-        return Photo(_reduced(_to_rgb(image), size, enough_pixels), size, focal_px)
+        with _ONE_LARGE_DECODE if image.width * image.height > _LARGE_PIXELS else nullcontext():
+            image.load()
+            turn = _turn_upright(image)
+            small = _to_rgb(image, max(image.width * factor // size[0], 1))
+        size = size[::-1] if turn in _QUARTER_TURNS else size
+        return Photo(np.asarray(small if turn is None else small.transpose(turn)), size, focal_px)
     except UnidentifiedImageError as error:
         raise ImageError(
             "The file is not a readable JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image."
@@ -135,11 +143,12 @@ def _reduction(size: tuple[int, int], enough_pixels: int) -> int:
     return 2 ** int(math.log2(max(most, 1)))
 
 
-def _reduced(pixels: Pixels, size: tuple[int, int], enough_pixels: int) -> Pixels:
-    wanted = tuple(math.ceil(side / _reduction(size, enough_pixels)) for side in size)
-    if pixels.shape[1::-1] == wanted:
-        return pixels
-    return cv2.resize(pixels, wanted, interpolation=cv2.INTER_AREA)
+def _turn_upright(image: Image.Image) -> Image.Transpose | None:
+    """Not Pillow's exif_transpose, which writes the tags again and fails on a mistyped one."""
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # malformed tags never spoil a photo
+        return None
 
 
 def _focal_length(image: Image.Image) -> float | None:
@@ -160,11 +169,20 @@ def _focal_length(image: Image.Image) -> float | None:
     return diagonals * diagonal if 0.2 < diagonals < 50 else None
 
 
-def _to_rgb(image: Image.Image) -> Pixels:
-    if image.mode.startswith("I"):
-        # Pillow's conversion clips 16-bit grey to white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        # Cut-outs keep stray colours under their transparent parts.
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+def _to_rgb(image: Image.Image, reduction: int) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow's conversion clips deep grey to white. Such files seldom use their whole range.
+        grey = np.asarray(image, np.float32)
+        image = Image.fromarray(cv2.convertScaleAbs(grey, alpha=255 / _white_of(grey)))
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    image = image.reduce(reduction) if reduction > 1 else image
+    if mode == "RGB":
+        return image
+    # Cut-outs keep stray colours under their transparent parts.
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
+def _white_of(grey: np.ndarray) -> float:
+    brightest = float(np.nanmax(grey))
+    return next((white for white in (1, 255, 1023, 4095, 65535) if brightest <= white), brightest)

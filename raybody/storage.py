@@ -12,7 +12,10 @@ from typing import Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from raybody.errors import MissingFileError, S3Error, StorageError
+from raybody.errors import BrokenLinkError, S3Error, StorageError
+
+# At the top of a disk, and closed to its users.
+_SYSTEM_FOLDERS = ("lost+found", ".Trashes", ".Spotlight-V100", ".fseventsd", ".TemporaryItems")
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -173,7 +176,8 @@ class LocalFolder(Folder):
             yield
         except OSError as error:
             place = error.filename if action == "list" else self.path / name
-            kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
+            is_dangling = isinstance(error, FileNotFoundError) and Path(place).is_symlink()
+            kind = BrokenLinkError if is_dangling else StorageError
             raise kind(f"Cannot {action} {place}: {error.strerror}.") from error
 
 
@@ -184,6 +188,8 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInf
         return
     with os.scandir(folder) as entries:
         for entry in entries:
+            if entry.name in _SYSTEM_FOLDERS and not os.access(entry, os.R_OK):
+                continue
             if entry.is_dir():
                 yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
             elif entry.is_file() or entry.is_symlink():

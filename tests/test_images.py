@@ -40,6 +40,21 @@ def test_other_colour_modes():
     grey = PIXELS[..., 0]
     assert is_close(saved(Image.fromarray(grey.astype(np.uint16) * 257), "PNG"), grey[..., None])
     assert is_close(saved(Image.new("RGBA", (4, 4), (9, 9, 9, 0)), "PNG"), 255)
+    for deep in (grey.astype(np.float32) / 255, grey.astype(np.int32), grey.astype(np.uint16) * 16):
+        assert is_close(saved(Image.fromarray(deep), "TIFF"), grey[..., None])
+
+
+def test_a_mistyped_tag_does_not_spoil_a_turned_photo():
+    (exif := Image.Exif()).update({0x0112: 6, 0x010E: "72"})
+    as_resolution = exif.tobytes().replace(b"\x01\x0e\x00\x02", b"\x01\x1a\x00\x02")
+    assert as_resolution != exif.tobytes()
+    assert is_close(saved(Image.fromarray(np.rot90(PIXELS)), "JPEG", exif=as_resolution))
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGBA"), ("GIF", "P")])
+def test_large_photos_are_reduced_and_keep_their_size(kind, mode):
+    photo = images.load_photo(saved(Image.new(mode, (2403, 1601)), kind))
+    assert (photo.size, photo.pixels.shape) == ((2403, 1601), (801, 1202, 3))
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,6 @@ def label(
     )
     if counts["unfetched"]:
         raise RaybodyError(
-            f"{counts['unfetched']} images could not be fetched or sent, and their rows say why. "
+            f"{counts['unfetched']} images could not be fetched or labelled; their rows say why. "
             "Run the same command again to retry them."
         )

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 
 import typer
 
@@ -32,6 +33,7 @@ def main(*command: str) -> None:
     sys.argv[1:1] = command
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name must not fail in an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", module="PIL")  # a file that is unusable gets our own message
     try:
         app(prog_name="raybody")
     except RaybodyError as error:

@@ -34,7 +34,7 @@ def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
         bar.update(task, completed=done, total=total, description=note)
         is_due = done == total or time.monotonic() - logged_at > _LOG_INTERVAL_S
         if is_due and not notices.is_terminal:
-            notices.print(f"{unit} {done}/{total} ({done / total:.0%}) {note}".rstrip())
+            notices.print(f"{unit} {done}/{total} ({done / max(total, 1):.0%}) {note}".rstrip())
             logged_at = time.monotonic()
 
     if notices.is_terminal:

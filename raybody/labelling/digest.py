@@ -29,7 +29,7 @@ class Pick(BaseModel):
 
 
 class Digest(BaseModel):
-    counts: Counter[str] = Counter()  # rows by status, `people`, and `unfetched` images
+    counts: Counter[str] = Counter()  # rows by status, `people`, `unfetched` images, `other` files
     causes: Counter[str] = Counter()
     examples: dict[str, list[str]] = {}  # by cause
     histograms: dict[str, Counter[int]] = {}  # people by measurement and bin

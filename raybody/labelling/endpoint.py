@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import tenacity
 import urllib3
 from pydantic import ValidationError
 
-from raybody.errors import EndpointError, ImageError, RaybodyError
+from raybody.errors import ImageError, RaybodyError, UnlabelledError
 from raybody.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
 from raybody.serving.protocol import (
     MAX_BODY_BYTES,
-    MODEL_HEADER,
+    REPLICA_LOST,
     TOO_LARGE,
     VIEWS_HEADER,
     Fault,
@@ -21,13 +22,9 @@ from raybody.serving.protocol import (
 )
 
 _IMAGE_FAULTS = (400, 413, 415)
-# A busy server is waited for up to a quarter of an hour, and one that is gone for half a minute.
-_PATIENT = urllib3.Retry(
-    total=900, connect=9, read=9, other=0, redirect=False, allowed_methods=None,
-    status_forcelist=(408, 429, 502, 503, 504), backoff_factor=0.25, backoff_max=5,
-    backoff_jitter=0.5, raise_on_status=False,
-)  # fmt: skip
-_AT_THE_START = _PATIENT.new(total=30, connect=1, read=1)
+_BUSY = (408, 429, 502, 503, 504)
+_BUSY_PATIENCE_S, _GONE_PATIENCE_S = 900, 30
+_MAX_REPLICAS_LOST = 3  # by one request, which may be what kills them
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,10 @@ class Endpoint:
         if not url.lower().startswith(("http://", "https://")):
             raise RaybodyError(f"--endpoint is {url!r}. Give a URL like http://127.0.0.1:8000.")
         url, key = url.rstrip("/").removesuffix("/v1/reconstruct"), api_key()
-        pool = _pool(key, _AT_THE_START)
+        pool = _pool(key)
         try:
-            health = Health.model_validate_json(_request(pool, "GET", f"{url}/healthz").data)
+            answer = _request(pool, "GET", f"{url}/healthz", patience=0.05)
+            health = Health.model_validate_json(answer.data)
         except ValidationError:
             raise RaybodyError(f"{url} is not a raybody server. Check --endpoint.") from None
         _request(pool, "GET", f"{url}/metrics")  # which needs the key
@@ -80,34 +78,52 @@ class Endpoint:
 
     def _post(self, route: str, images: list[bytes], options: dict[str, Any]) -> Any:
         if sum(map(len, images)) > MAX_BODY_BYTES:
-            raise ImageError(TOO_LARGE)
+            raise UnlabelledError(f"{TOO_LARGE} A run without --endpoint takes it.")
         form: list[Any] = [(name, str(value)) for name, value in options.items()]
         form += [("image", (str(number), data)) for number, data in enumerate(images)]
         answer = _request(self._connections, "POST", f"{self.url}/v1/{route}", fields=form)
-        if (model_id := answer.headers.get(MODEL_HEADER)) != self.health.model_id:
+        if any(answer.headers.get(name) != one for name, one in self.health.as_headers().items()):
             raise RaybodyError(
-                f"{self.url} now serves the model {model_id}, and this table is from "
-                f"{self.health.model_id}. Serve those weights again, or name another OUT."
+                f"{self.url} no longer serves {self.health.model_id} at {self.health.quality} "
+                "quality, which this table is from. Serve that again, or name another OUT."
             )
         return answer
 
     @cached_property
     def _connections(self) -> urllib3.PoolManager:
-        return _pool(self.key, _PATIENT)
+        return _pool(self.key)
 
 
-def _pool(key: str | None, retries: urllib3.Retry) -> urllib3.PoolManager:
+def _pool(key: str | None) -> urllib3.PoolManager:
     return urllib3.PoolManager(
         headers={"Authorization": f"Bearer {key}"} if key else {},
-        retries=retries,
+        retries=False,
         timeout=urllib3.Timeout(connect=5, read=150),
         maxsize=16,
     )
 
 
-def _request(pool: urllib3.PoolManager, method: str, url: str, **body: Any) -> Any:
+def _request(
+    pool: urllib3.PoolManager, method: str, url: str, patience: float = 1.0, **body: Any
+) -> Any:
+    losses = 0
+
+    def has_waited_enough(state: Any) -> bool:
+        nonlocal losses
+        is_gone = state.outcome.failed
+        losses += not is_gone and REPLICA_LOST.encode() in state.outcome.result().data
+        limit_s = patience * (_GONE_PATIENCE_S if is_gone else _BUSY_PATIENCE_S)
+        return state.seconds_since_start > limit_s or losses == _MAX_REPLICAS_LOST
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(urllib3.exceptions.HTTPError)
+        | tenacity.retry_if_result(lambda answer: answer.status in _BUSY),
+        wait=tenacity.wait_random_exponential(0.5, min=0.5, max=15),
+        stop=has_waited_enough,
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
     try:
-        answer = pool.request(method, url, **body)
+        answer = retrying(pool.request, method, url, **body)
     except urllib3.exceptions.HTTPError as error:
         raise RaybodyError(
             f"Cannot reach {url}. Check that the server runs, then run the same command again."
@@ -124,4 +140,5 @@ def _request(pool: urllib3.PoolManager, method: str, url: str, **body: Any) -> A
         raise RaybodyError(f"{url} refused the API key. Set {KEY_VARIABLE} to the server's.")
     if answer.status in _IMAGE_FAULTS:
         raise ImageError(cause)
-    raise (EndpointError if answer.status == 500 else RaybodyError)(f"{url}: {cause}")
+    is_this_image = answer.status == 500 or cause == REPLICA_LOST
+    raise (UnlabelledError if is_this_image else RaybodyError)(f"{url}: {cause}")

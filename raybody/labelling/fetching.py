@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from raybody.errors import ImageError, MissingFileError, RaybodyError, StorageError
-from raybody.images import check_size
+from raybody.errors import BrokenLinkError, ImageError, RaybodyError, StorageError
+from raybody.images import SIGNATURE_BYTES, check_size, has_image_extension, has_image_signature
 from raybody.storage import FileInfo, Folder
 
 Result = TypeVar("Result")
@@ -22,4 +22,25 @@ def fetch(
 
 def is_storage_fault(result: object) -> bool:
     """These leave the job incomplete. A link that leads nowhere does not."""
-    return isinstance(result, StorageError) and not isinstance(result, MissingFileError)
+    return isinstance(result, StorageError) and not isinstance(result, BrokenLinkError)
+
+
+def may_be_image(source: Folder, file: FileInfo) -> bool:
+    """One that cannot be read may be, so it gets a row that says why."""
+    try:
+        return has_image_extension(file.name) or has_image_signature(
+            source.read(file.name, SIGNATURE_BYTES)
+        )
+    except StorageError as error:
+        return is_storage_fault(error)
+
+
+def check_readable(source: Folder, files: list[FileInfo]) -> None:
+    """Raises unless one of them is, since then the fault is not the files'."""
+    for file in files:
+        try:
+            source.read(file.name, 1)
+            return
+        except StorageError as error:
+            if file == files[-1] and is_storage_fault(error):
+                raise

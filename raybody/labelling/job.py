@@ -12,12 +12,14 @@ from raybody import cluster
 from raybody.claims import claimed
 from raybody.detection.pretrained import FRONT_END
 from raybody.errors import RaybodyError, S3Error
+from raybody.images import has_image_extension
 from raybody.labelling import parts
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
+from raybody.labelling.fetching import check_readable, may_be_image
 from raybody.labelling.manifest import Manifest
 from raybody.labelling.report import Summary, write_report
-from raybody.labelling.shards import Shard, find_images, plan_shards, plan_subject_shards
+from raybody.labelling.shards import Shard, find_candidates, plan_shards, plan_subject_shards
 from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.worker import Labeller, Outcome, Setup
 from raybody.pose.estimator import PoseMethod
@@ -26,10 +28,11 @@ from raybody.runtime import GPU_SHARE, Runtime
 from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2
-from raybody.storage import Folder, open_folder, open_source
+from raybody.storage import FileInfo, Folder, open_folder, open_source
 from raybody.weights import Weights
 
-_ROUNDS = 2
+_ROUNDS, _PROBES = 2, 8
+_PATIENCE_S = 24 * 3600  # for spot machines to come back
 _MAX_ACTORS = 512  # for an autoscaler, which has limits of its own
 _ENDPOINT_ACTORS = 4
 _MAX_FAILED_SHARDS_IN_A_ROW = 5
@@ -62,9 +65,14 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     labeller_id = endpoint.health.model_id if endpoint else model_id(weights)
     manifest = Manifest(source=str(source), model_id=labeller_id, **options)
     manifest.check(out)
-    files, other_files = find_images(source, out)
-    if not files:
-        raise RaybodyError(f"There are no images among the {other_files} files in {source}.")
+    files, other_files = find_candidates(source, out)
+    probes = files[:: len(files) // _PROBES + 1]
+    check_readable(source, probes)
+    if not any(has_image_extension(file.name) for file in files) and not any(
+        may_be_image(source, file) for file in files
+    ):
+        count = len(files) + other_files
+        raise RaybodyError(f"There are no images among the {count} files in {source}.")
     subjects = read_subjects(config.subjects, source, files) if config.subjects else []
     if endpoint:
         _check_fit_in_requests(subjects)
@@ -74,8 +82,11 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     shards = plan_shards(files) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
-        run = _Run(config, source, out, endpoint or weights, options, claim.check)
-        digest = run.complete(shards, lambda done: on_progress(done, len(files)))
+        run = _Run(config, source, out, endpoint or weights, options, probes, claim.check)
+        digest = run.complete(
+            shards, lambda so_far: on_progress(so_far.rows, len(files) - so_far.counts["other"])
+        )
+        other_files += digest.counts["other"]
         summary = Summary(
             source, out, manifest.model_id, digest, run.labelled, other_files, len(subjects),
             time.monotonic() - started,
@@ -114,14 +125,15 @@ class _Run:
     out: Folder
     models: Weights | Endpoint
     options: dict[str, str]
+    probes: list[FileInfo]
     check_claim: Callable[[], None]
     labelled: int = 0
 
-    def complete(self, shards: list[Shard], on_progress: Callable[[int], None]) -> Digest:
+    def complete(self, shards: list[Shard], on_progress: Callable[[Digest], None]) -> Digest:
         """A second round takes up what storage failed at in the first."""
         digest, remaining = parts.plan_work(self.out, shards)
         if remaining:
-            on_progress(digest.rows)
+            on_progress(digest)
             with cluster.connect(self.config.verbose) as resources:
                 resources.require_shared(self.source, "SRC")
                 resources.require_shared(self.out, "OUT")
@@ -144,7 +156,7 @@ class _Run:
         assignments: list[parts.Assignment],
         resources: cluster.Cluster,
         digest: Digest,
-        on_progress: Callable[[int], None],
+        on_progress: Callable[[Digest], None],
     ) -> RaybodyError | None:
         """Adds to `digest`, and returns why some shard could not be written."""
         failure, failures_in_a_row = None, 0
@@ -158,7 +170,7 @@ class _Run:
                 break
             self.labelled += outcome.digest.counts.pop("new", 0)
             digest.add(outcome.digest)
-            on_progress(digest.rows)
+            on_progress(digest)
         return failure
 
     def _outcomes(
@@ -179,6 +191,7 @@ class _Run:
             ray.put(self.models),
             {path.name: ray.put(path.read_bytes()) for path in shipped},
             self.options | {"device": device},
+            self.probes,
         )
         pool = ray.data.ActorPoolStrategy(
             min_size=1,
@@ -195,8 +208,17 @@ class _Run:
             ),  # a GPU's actor leaves the CPUs to its decoders
             num_gpus=GPU_SHARE * (device == "cuda"),
         )
-        for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
-            yield from batch["outcome"]
+        outcomes.context.execution_no_progress_timeout_s = _PATIENCE_S
+        try:
+            for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
+                yield from batch["outcome"]
+        except ray.exceptions.RayError as error:
+            if self.config.verbose:
+                raise
+            raise RaybodyError(
+                f"Ray stopped the job with {type(error).__name__}. "
+                "Run the same command again to go on, and add --verbose to see Ray's logs."
+            ) from error
 
 
 def _pretrained_files(config: LabelConfig, device: str) -> list[Path]:

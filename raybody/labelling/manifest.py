@@ -7,7 +7,7 @@ from raybody.errors import RaybodyError
 from raybody.labelling.table import FORMAT_VERSION
 from raybody.storage import Folder
 
-_NAME = "_manifest.json"
+MANIFEST = "_manifest.json"
 
 
 class Manifest(BaseModel, protected_namespaces=()):
@@ -20,17 +20,19 @@ class Manifest(BaseModel, protected_namespaces=()):
 
     def check(self, out: Folder) -> None:
         """Only a new folder will do, or a table that this job continues."""
-        if not out.exists(_NAME):
+        if not out.exists(MANIFEST):
             # Asked again, since a job that starts with this one may have just written it.
-            if not (is_unused(out) or out.exists(_NAME)):
+            if not (is_unused(out) or out.exists(MANIFEST)):
                 raise RaybodyError(
                     f"{out} holds files that are not raybody's labels. Name another OUT."
                 )
             return
         try:
-            stored = Manifest.model_validate_json(out.read(_NAME))
+            stored = Manifest.model_validate_json(out.read(MANIFEST))
         except ValidationError as error:
-            raise RaybodyError(f"{_NAME} in {out} is not raybody's. Name another OUT.") from error
+            raise RaybodyError(
+                f"{MANIFEST} in {out} is not raybody's. Name another OUT."
+            ) from error
         for name, value in self:
             if getattr(stored, name) != value:
                 raise RaybodyError(
@@ -40,4 +42,4 @@ class Manifest(BaseModel, protected_namespaces=()):
 
     def write(self, out: Folder) -> None:
         self.check(out)
-        out.write(_NAME, self.model_dump_json(indent=2).encode())
+        out.write(MANIFEST, self.model_dump_json(indent=2).encode())

@@ -4,13 +4,11 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 from raybody import images
-from raybody.errors import S3Error, StorageError
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import SUBJECTS
 from raybody.storage import FileInfo, Folder
@@ -41,17 +39,17 @@ class Shard:
         return self.part.replace(".parquet", "-retry.parquet")
 
 
-def find_images(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
-    """The images in order, and how many other files there are. `out` may lie inside `source`."""
+def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
+    """The files that may be images, and how many cannot be. `out` may lie inside `source`."""
     root, own = (str(folder).rstrip("/") + "/" for folder in (source, out))
     is_inside = own.startswith(root) and own != root
     files = [f for f in source.files() if not (is_inside and (root + f.name).startswith(own))]
-    candidates = [file for file in files if not images.is_macos_sidecar(file.name)]
-    found = [file for file in candidates if images.has_image_extension(file.name)]
-    unsure = [f for f in candidates if f.size and not images.has_image_extension(f.name)]
-    with ThreadPoolExecutor(10) as pool:
-        verdicts = pool.map(lambda file: _starts_like_an_image(source, file), unsure)
-        found += [file for file, is_image in zip(unsure, verdicts, strict=True) if is_image]
+    found = [
+        file
+        for file in files
+        if (file.size or images.has_image_extension(file.name))
+        and not images.is_macos_sidecar(file.name)
+    ]
     return sorted(found), len(files) - len(found)
 
 
@@ -76,15 +74,6 @@ def _groups(items: list[Named], size: int) -> Iterator[tuple[Named, ...]]:
         if _checksum(item.name) % size == 0 or end - start == 3 * size or end == len(items):
             yield tuple(items[start:end])
             start = end
-
-
-def _starts_like_an_image(source: Folder, file: FileInfo) -> bool:
-    try:
-        return images.has_image_signature(source.read(file.name, images.SIGNATURE_BYTES))
-    except S3Error:
-        raise
-    except StorageError:
-        return False
 
 
 def _checksum(name: str) -> int:

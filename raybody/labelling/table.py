@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from raybody.errors import RaybodyError
+from raybody.person import Row
 from raybody.storage import Folder
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -53,7 +54,8 @@ def schema_of(record: type[BaseModel]) -> pa.Schema:
 
 def to_parquet(rows: Sequence[BaseModel], footer: dict[str, str] | None = None) -> bytes:
     sink = pa.BufferOutputStream()
-    table = pa.Table.from_pylist([row.model_dump() for row in rows], schema_of(type(rows[0])))
+    schema = schema_of(type(rows[0]) if rows else Row)
+    table = pa.Table.from_pylist([row.model_dump() for row in rows], schema)
     with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
         writer.write_table(table)
         writer.add_key_value_metadata(footer or {})

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import cv2
 import ray
 
 from raybody.downloads import cached
-from raybody.errors import EndpointError, RaybodyError, StorageError
+from raybody.errors import RaybodyError, StorageError, UnlabelledError
 from raybody.images import Photo, load_photo
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
-from raybody.labelling.fetching import fetch, is_storage_fault
+from raybody.labelling.fetching import check_readable, fetch, is_storage_fault, may_be_image
+from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment, Footer
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
@@ -39,6 +41,7 @@ class Setup:
     models: ray.ObjectRef  # Weights or an Endpoint, whose key stays out of Ray's logs this way
     pretrained: dict[str, ray.ObjectRef]  # by their names in the cache
     options: dict[str, Any]  # for the Reconstructor
+    probes: list[FileInfo]  # of which every worker must be able to read one
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,16 @@ class Outcome:
 class Labeller:
     def __init__(self, setup: Setup) -> None:
         cv2.setNumThreads(1)
-        for name, contents in setup.pretrained.items():
-            cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
-        self._source, self._out = setup.source, setup.out
+        self._setup, self._source, self._out = setup, setup.source, setup.out
+        self._model: Any = None
         self._is_on_gpu = setup.options["device"] != "cpu"
         self._fetching = ThreadPoolExecutor(_FETCHED_AHEAD)
-        self._model: Any = ray.get(setup.models)
-        self._is_remote = isinstance(self._model, Endpoint)
-        if not self._is_remote:
-            self._model = Reconstructor(weights=self._model, threads=1, **setup.options)
-        self._in_flight = self._model.images_at_once
-        self._predicting = ThreadPoolExecutor(self._in_flight)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         assignment = row["item"]
         try:
+            if self._model is None:
+                self._start()  # here, so that the driver hears of a failure in our own words
             digest = (
                 self._fuse(assignment.shard)
                 if assignment.shard.subjects
@@ -74,38 +72,63 @@ class Labeller:
             return {"outcome": Outcome(Digest(), error)}
         return {"outcome": Outcome(digest)}
 
+    def _start(self) -> None:
+        setup = self._setup
+        if not self._out.exists(MANIFEST):  # a node that an autoscaler added after the checks
+            raise RaybodyError(
+                f"OUT ({self._out}) is not on every node of this cluster. "
+                "Give an s3:// prefix, or a folder that every node mounts."
+            )
+        check_readable(self._source, setup.probes)
+        for name, contents in setup.pretrained.items():
+            cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
+        model = ray.get(setup.models)
+        self._is_remote = isinstance(model, Endpoint)
+        if not self._is_remote:
+            model = Reconstructor(weights=model, threads=1, **setup.options)
+        self._model, self._in_flight = model, model.images_at_once
+        self._predicting = ThreadPoolExecutor(self._in_flight)
+
     def _label(self, assignment: Assignment) -> Digest:
         shard, reusable = assignment.shard, assignment.reusable
         earlier = {
             part: read_part(self._out, part, Row) for part in {p for p, _ in reusable.values()}
         }
         rows = {file: earlier[part][row] for file, (part, row) in reusable.items()}
-        new, unread = [file for file in shard.files if file not in rows], dict[FileInfo, Fetched]()
+        unknown, unread = [f for f in shard.files if f not in rows], dict[FileInfo, Fetched]()
+        new = list(
+            compress(unknown, self._fetching.map(partial(may_be_image, self._source), unknown))
+        )
 
         def predict(file: FileInfo, photo: Fetched) -> Row:
-            if not isinstance(photo, RaybodyError):
-                try:
-                    return self._model.predict_row(file.name, photo)
-                except EndpointError as error:
-                    photo = error
-            if isinstance(photo, StorageError):
-                unread[file] = photo
-            return self._model.error_row(file.name, photo)
+            row = photo if isinstance(photo, RaybodyError) else self._attempt(file, photo)
+            if isinstance(row, StorageError):
+                unread[file] = row
+            return row if isinstance(row, Row) else self._model.error_row(file.name, row)
 
         pairs = zip(new, self._photos(new, bytes if self._is_remote else load_photo), strict=True)
         made = in_order(
             lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
         )
         rows |= zip(new, made, strict=True)
-        part, ordered = (
-            shard.provisional_part if unread else shard.part,
-            [rows[f] for f in shard.files],
-        )
-        digest = Digest.of(ordered, shard.files, part, _PICKS_PER_PART)
+        files = [file for file in shard.files if file in rows]
+        part, ordered = shard.provisional_part if unread else shard.part, [rows[f] for f in files]
+        digest = Digest.of(ordered, files, part, _PICKS_PER_PART)
         digest.counts["unfetched"] = sum(map(is_storage_fault, unread.values()))
-        footer = Footer([None if file in unread else file for file in shard.files], digest)
+        digest.counts["other"] = len(shard.files) - len(files)
+        footer = Footer([None if file in unread else file for file in files], digest)
         self._out.write(part, to_parquet(ordered, footer.as_metadata()))
         return digest.model_copy(update={"counts": digest.counts + Counter(new=len(new))})
+
+    def _attempt(self, file: FileInfo, photo: Photo | bytes) -> Row | UnlabelledError:
+        try:
+            return self._model.predict_row(file.name, photo)
+        except UnlabelledError as error:
+            return error
+        except RaybodyError:
+            raise
+        except Exception as error:  # one image must not end a job of millions
+            return UnlabelledError(f"raybody failed with {type(error).__name__}: {error}")
 
     def _fuse(self, shard: Shard) -> Digest:
         errors: list[RaybodyError] = []

@@ -88,7 +88,7 @@ def create_api(model: Reconstructor, health: Health, run: Runner, has_key: bool)
 
     api.mount("/page", StaticFiles(directory=_PAGE))
     for kind in (HTTPException, RequestValidationError, Exception):
-        api.add_exception_handler(kind, partial(_on_fault, model.model_id))
+        api.add_exception_handler(kind, partial(_on_fault, health))
     api.add_middleware(_BehindTheGate, health=health)
     description = api.openapi()  # FastAPI keeps it
     description["components"]["securitySchemes"] = _KEY_SCHEMES if has_key else {}
@@ -103,12 +103,12 @@ def _handler(model: Reconstructor, route: Route, run: Runner) -> Callable[..., A
     return handle
 
 
-async def _on_fault(model_id: str, _: Request, error: Exception) -> Response:
+async def _on_fault(health: Health, _: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return fault_response(error.status_code, error.detail, model_id, dict(error.headers or {}))
+        return fault_response(error.status_code, error.detail, health, error.headers)
     if isinstance(error, RequestValidationError):
-        return fault_response(422, explain(error.errors()), model_id)
-    return fault_response(500, f"raybody failed with {type(error).__name__}.", model_id)
+        return fault_response(422, explain(error.errors()), health)
+    return fault_response(500, f"raybody failed with {type(error).__name__}.", health)
 
 
 class _BehindTheGate:
@@ -125,7 +125,7 @@ class _BehindTheGate:
 
         app = self._app
         if scope["type"] == "http" and not scope.get(GATE_MARK):
-            app = fault_response(503, NO_GATE, self._health.model_id)
+            app = fault_response(503, NO_GATE, self._health)
         await app(scope, receive, send_with_model)
 
 

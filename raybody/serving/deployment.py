@@ -50,7 +50,10 @@ class Reconstruction:
             weights=settings.weights, device=device, threads=1, quality=settings.quality
         )
         if model.model_id != expected_model:
-            raise RaybodyError(f"The weights in {settings.weights} have changed. Deploy again.")
+            raise RaybodyError(
+                f"The weights in {settings.weights} have changed. "
+                "Put new weights in a new folder, and deploy that."
+            )
         model.load_all()
         self._model, self._quality = model, settings.quality
         self._threads = ThreadPoolExecutor(model.images_at_once)

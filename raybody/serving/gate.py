@@ -6,7 +6,6 @@ It checks the key, bounds the uploads in memory, and turns the proxy's own refus
 import asyncio
 import secrets
 import time
-from collections import deque
 from contextlib import suppress
 
 import ray
@@ -24,13 +23,19 @@ from raybody.serving.protocol import (
     GATE_MARK,
     MAX_BODY_BYTES,
     MODEL_HEADER,
+    REPLICA_LOST,
     TOO_LARGE,
     Health,
     fault_response,
 )
 
-# Ray reads it in each proxy, which inherits it from the controller.
-PROXY_SETTINGS = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middlewares"}
+# Each proxy inherits these from the controller. With the last two, uploads go straight to a
+# replica, and not through Ray's object store, which can be backed by a disk.
+PROXY_SETTINGS = {
+    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middlewares",
+    "RAY_max_direct_call_object_size": str(2 * MAX_BODY_BYTES),
+    "RAY_task_rpc_inlined_bytes_limit": str(2 * MAX_BODY_BYTES),
+}
 
 _MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 _UPLOAD_S, _PAUSE_S, _ANSWER_S, _HEALTH_S = 300, 20, 120, 1
@@ -63,10 +68,6 @@ class Gate:
             self._closed_because = str(error)
         self._metrics = Metrics()
 
-    @property
-    def _model_id(self) -> str | None:
-        return self._health.model_id if self._health else None
-
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
@@ -77,7 +78,7 @@ class Gate:
             except _Refusal as refusal:
                 status, cause = refusal.args
                 headers = _HEADERS_TO_ADD.get(status)
-                messages = _messages(fault_response(status, cause, self._model_id, headers))
+                messages = _messages(fault_response(status, cause, self._health, headers))
         self._metrics.record(scope["path"], messages[0]["status"], time.monotonic() - started)
         for message in messages:
             await send(message)
@@ -92,17 +93,19 @@ class Gate:
                 401, "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
             )
         if path == "/metrics" and scope["method"] == "GET":
-            return _messages(self._metrics.response(self._model_id))
+            return _messages(
+                self._metrics.response(self._health.model_id if self._health else None)
+            )
         if path == "/healthz" and scope["method"] == "GET":
             return await self._check_health(scope, receive)
         if scope["method"] in ("GET", "HEAD"):
-            return await self._forward(scope, b"", receive, _ANSWER_S)
+            return await self._forward(scope, [], receive, _ANSWER_S)
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             raise _Refusal(413, TOO_LARGE)
         chunks: list[bytes] = []
         try:
             await self._read_body(receive, chunks)
-            return await self._forward(scope, b"".join(chunks), receive, _ANSWER_S)
+            return await self._forward(scope, chunks, receive, _ANSWER_S)
         finally:
             self._held_bytes -= sum(map(len, chunks))
             chunks.clear()
@@ -130,10 +133,11 @@ class Gate:
                 raise _Refusal(503, _BUSY)
 
     async def _forward(
-        self, scope: Scope, body: bytes, receive: Receive, seconds: float
+        self, scope: Scope, chunks: list[bytes], receive: Receive, seconds: float
     ) -> list[Message]:
         """Holds the answer until it is whole, so that a replica's death cannot cut it short."""
-        waiting, answer = deque([{"type": "http.request", "body": body}]), list[Message]()
+        request: Message = {"type": "http.request", "body": b"".join(chunks)}
+        waiting, answer = [request], list[Message]()
 
         async def replay() -> Message:
             while not waiting:
@@ -147,9 +151,12 @@ class Gate:
         # Serve obeys headers of its own, and logs the request's id.
         headers = [pair for pair in scope["headers"] if pair[0] in _FORWARDED_HEADERS]
         headers.append((b"x-request-timeout-seconds", str(seconds).encode()))
-        await self._app({**scope, "headers": headers, GATE_MARK: True}, replay, collect)
+        try:
+            await self._app({**scope, "headers": headers, GATE_MARK: True}, replay, collect)
+        finally:
+            request["body"] = b""  # a refusal leaves Serve's frames in a reference cycle
         if len(answer) < 2 or answer[-1].get("more_body"):
-            raise _Refusal(503, "A replica was lost. Try again.")
+            raise _Refusal(503, REPLICA_LOST)
         if MODEL_HEADER in (answered := Headers(raw=list(answer[0]["headers"]))):
             self._health = Health.from_headers(answered)
         elif answer[0]["status"] in (408, 503):
@@ -161,7 +168,7 @@ class Gate:
     async def _check_health(self, scope: Scope, receive: Receive) -> list[Message]:
         """Replicas that are too busy to answer are healthy, so then the controller is asked."""
         with suppress(_Refusal):
-            return await self._forward(scope, b"", receive, _HEALTH_S)
+            return await self._forward(scope, [], receive, _HEALTH_S)
         replicas = await asyncio.to_thread(_running_replicas)
         if not (replicas and self._health):
             raise _Refusal(503, "No replica has the models ready. See `serve status`.")

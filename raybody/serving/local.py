@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,13 +13,14 @@ from ray import serve
 
 from raybody import cluster
 from raybody.errors import RaybodyError
-from raybody.reconstruct import Reconstructor
+from raybody.reconstruct import Reconstructor, model_id
 from raybody.runtime import GPU_SHARE
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.deployment import build
 from raybody.shape.estimator import Quality
 from raybody.storage import open_folder
+from raybody.weights import Weights
 
 _APPLICATION = "raybody"
 _REPLICA_BYTES = 3 << 29
@@ -38,15 +40,15 @@ def local_server(
     key_for(host)
     _check_port(host, port)
 
-    def checked_model_id() -> str:
+    def checked_weights() -> Weights:
         """Downloads what is missing, and fails here with one message, not in every replica."""
-        model = Reconstructor(weights=weights, quality=quality, threads=1)
-        model.load_all()
-        return model.model_id
+        opened = Weights.open(weights)
+        Reconstructor(weights=opened, quality=quality, threads=1).load_all()
+        return opened
 
-    checked_model_id()
+    checked_weights()
     os.environ.update(gate.PROXY_SETTINGS, RAY_ADDRESS="local")
-    with cluster.connect(verbose) as resources:
+    with cluster.connect(verbose) as resources, tempfile.TemporaryDirectory() as copies:
         if not verbose:
             logging.getLogger("ray.serve").disabled = True
         arguments = {"quality": quality} | _budget(resources, device, replicas)
@@ -56,13 +58,15 @@ def local_server(
         )
 
         def deploy() -> str:
-            model_id, folder = checked_model_id(), weights and str(open_folder(weights))
+            # Replicas that start later must find these, whatever becomes of the user's folder.
+            current = checked_weights()
+            current.save(copy := open_folder(copies) / current.id)
             try:
-                serve.run(build(arguments | {"weights": folder}), name=_APPLICATION)
+                serve.run(build(arguments | {"weights": str(copy)}), name=_APPLICATION)
             except RuntimeError as error:
                 cause = str(error).strip().splitlines()[-1]
                 raise RaybodyError(f"The replicas did not start: {cause}") from error
-            return model_id
+            return model_id(current)
 
         try:
             yield deploy

@@ -11,6 +11,7 @@ GATE_MARK = "raybody.passed_gate"
 MAX_BODY_BYTES = 64 << 20
 MAX_IMAGES = 64
 MODEL_HEADER, VIEWS_HEADER = "X-Model-Id", "X-Views"
+REPLICA_LOST = "A replica was lost. Try again."
 TOO_LARGE = f"The upload is over the server's limit of {MAX_BODY_BYTES >> 20} MiB. Save it smaller."
 _HEALTH_HEADERS = {"model_id": MODEL_HEADER, "body_model": "X-Body-Model", "quality": "X-Quality"}
 
@@ -38,8 +39,9 @@ class Health(BaseModel, protected_namespaces=()):
 
 
 def fault_response(
-    status: int, message: str, model_id: str | None, headers: dict[str, str] | None = None
+    status: int, message: str, health: Health | None, headers: Mapping[str, str] | None = None
 ) -> Response:
+    model_id = health.model_id if health else None
     body = Fault(error=message.encode(errors="backslashreplace").decode(), model_id=model_id)
-    headers = (headers or {}) | ({MODEL_HEADER: model_id} if model_id else {})
+    headers = {**(headers or {}), **(health.as_headers() if health else {})}
     return Response(body.model_dump_json(), status, headers, "application/json")

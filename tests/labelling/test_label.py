@@ -13,7 +13,10 @@ from processes import ROOT
 from raybody import cluster
 from raybody.claims import claimed
 from raybody.images import encode_image, load_image
+from raybody.labelling.manifest import MANIFEST
+from raybody.labelling.parts import Assignment
 from raybody.labelling.shards import plan_shards
+from raybody.labelling.worker import Labeller, Setup
 from raybody.person import Person
 from raybody.storage import FileInfo, open_folder
 
@@ -63,6 +66,7 @@ def test_each_image_gets_one_row_with_the_python_api_s_people(labelled, source, 
 def test_it_shows_progress_a_summary_and_previews(labelled):
     out, result = labelled
     assert all(line.startswith("images ") for line in result.stderr.splitlines())
+    assert re.search(r"other files, skipped +2", result.stdout)
     assert "5/5" in result.stderr and re.search(r"ok +2 \(\d people", result.stdout)
     previews = [load_image(path) for path in (out / "_previews").iterdir()]
     assert len(previews) == 2 and all(preview[:, -500:].std() > 10 for preview in previews)
@@ -154,3 +158,18 @@ def test_the_docs_ways_of_reading_the_table_agree(labelled, tmp_path, monkeypatc
         exec(code, names := {})
         assert len(names["table"]) == len(names["dataset"].take_all()) == len(STATUSES)
     assert len(names["waists"].fetchall()) == sum(map(len, names["table"]["people"]))
+
+
+def test_a_worker_that_cannot_see_the_folders_writes_nothing(photos, tmp_path):
+    source, out = open_folder(photos), open_folder(tmp_path / "out")
+    files = list(source.files())
+    task = {"item": Assignment(plan_shards(files)[0], {})}
+
+    def failure(source):
+        setup = Setup(source, out, None, {}, {"device": "cpu"}, files)
+        return str(Labeller(setup)(task)["outcome"].failure)
+
+    assert "not on every node" in failure(source) and out.is_empty()
+    out.write(MANIFEST, b"")
+    assert "Cannot read" in failure(open_folder(tmp_path / "unmounted"))
+    assert out.names() == [MANIFEST]

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 import trimesh
 from processes import free_ports
+from starlette.testclient import TestClient
 
 from raybody import Reconstructor
 from raybody.images import encode_image, load_image
 from raybody.person import Row
+from raybody.serving.api import create_api
+from raybody.serving.protocol import GATE_MARK, Health
 
 BLANK = encode_image(np.zeros((64, 64, 3), np.uint8), "PNG")
 
@@ -135,3 +138,28 @@ def test_it_refuses_to_start_unsafely(run, server):
     ]:
         result = run("raybody", "serve", *options, status=1, env={"RAYBODY_API_KEY": ""})
         assert cause in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_a_failure_inside_a_replica_is_json_that_the_gate_passes_on(model):
+    async def fail(_):
+        raise MemoryError
+
+    health = Health(model_id=model.model_id, body_model=model.body.id, quality="default")
+    api = create_api(model, health, fail, has_key=False)
+
+    async def marked(scope, receive, send):
+        await api(scope | {GATE_MARK: True}, receive, send)
+
+    reply = TestClient(marked, raise_server_exceptions=False).post("/v1/pose", content=BLANK)
+    assert (reply.status_code, Health.from_headers(reply.headers)) == (500, health)
+    assert "MemoryError" in reply.json()["error"]
+    assert "serve.yaml" in TestClient(api).post("/v1/pose", content=BLANK).json()["error"]
+
+
+def test_uploads_stay_out_of_the_object_store(server):
+    def shared_bytes():
+        return sum(one.memory_info().shared for one in server.replicas())
+
+    before = shared_bytes()
+    assert server.request("POST", "/v1/pose", body=os.urandom(60 << 20)).status == 415
+    assert shared_bytes() - before < 20 << 20

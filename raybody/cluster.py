@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import socket
 import threading
@@ -14,7 +15,7 @@ from unittest import mock
 
 import ray
 import ray.data
-from ray._private import node, ray_constants, services, state
+from ray._private import node, ray_constants, services, state, worker
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -32,6 +33,10 @@ _PRIVATE_RAY_SETTINGS = {
 }
 # Where things are, and never a secret: Ray shows a job's environment in its dashboard.
 _FORWARDED = ("RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE")
+_CANNOT_JOIN = (
+    "Cannot join the Ray cluster at {}. Check RAY_ADDRESS and Ray's token, "
+    "or set RAY_ADDRESS=local to run on this machine."
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,9 @@ def _native_logs_off() -> Iterator[None]:
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
     try:
-        yield
+        # It would print each task that Ray retries.
+        with mock.patch.object(worker, "listen_error_messages", lambda *_: None):
+            yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
@@ -147,10 +154,7 @@ def _start_or_join(verbose: bool) -> None:
         try:
             ray.init(address, runtime_env={} if in_job else {"env_vars": forwarded}, **options)
         except ConnectionError as error:
-            raise RaybodyError(
-                f"Cannot join the Ray cluster at {address}. Check RAY_ADDRESS and Ray's token, "
-                "or set RAY_ADDRESS=local to run on this machine."
-            ) from error
+            raise RaybodyError(_CANNOT_JOIN.format(address)) from error
         return
     for name, value in _PRIVATE_RAY_SETTINGS.items():
         os.environ.setdefault(name, value)
@@ -170,16 +174,22 @@ def _start_or_join(verbose: bool) -> None:
 
 
 def _running_cluster() -> str | None:
+    """Ray would retry a dead address for many minutes, and a killed head leaves its own behind."""
     if address := os.environ.get("RAY_ADDRESS"):
+        if re.fullmatch(r"[^/]+:\d+", address) and not _answers(address):
+            raise RaybodyError(_CANNOT_JOIN.format(address))
         return None if address == "local" else address
-    # A head that was killed leaves its address behind, and Ray would retry it for many minutes.
-    if address := services.find_bootstrap_address(None):
-        host, _, port = address.rpartition(":")
-        try:
-            socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
-        except OSError:
-            return None
-    return address
+    address = services.find_bootstrap_address(None)
+    return address if address and _answers(address) else None
+
+
+def _answers(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except OSError:
+        return False
+    return True
 
 
 def _has_autoscaler() -> bool:

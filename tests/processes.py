@@ -20,13 +20,15 @@ ROOT = Path(__file__).parents[1]
 _TWO_NODES = """
 import socket, sys, time
 from ray.cluster_utils import Cluster
+ready = socket.socket()
+ready.bind(("127.0.0.1", int(sys.argv[2])))  # before Ray can take the port
 cluster = Cluster(True, head_node_args={
     "num_cpus": 2, "gcs_server_port": int(sys.argv[1]), "include_dashboard": False,
     "object_store_memory": 500 << 20,
 })
 cluster.add_node(num_cpus=2, object_store_memory=500 << 20)
-with socket.create_server(("127.0.0.1", int(sys.argv[2]))):
-    time.sleep(3600)
+ready.listen()
+time.sleep(3600)
 """
 
 

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from raybody.cluster import Cluster
+from raybody.cluster import Cluster, connect
+from raybody.errors import RaybodyError
 
 
 @pytest.mark.parametrize("cpus", [1, 2, 3, 16])
@@ -16,6 +17,12 @@ def test_training_always_leaves_room_for_its_data(cpus, workers):
 def test_training_takes_every_gpu_by_default():
     budget = Cluster(32, gpus=4, nodes=1).training_budget(None)
     assert budget.use_gpu and budget.workers == 4
+
+
+def test_a_dead_ray_address_is_refused(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")
+    with pytest.raises(RaybodyError, match="Cannot join"), connect():
+        pass
 
 
 def test_a_private_ray_ignores_a_dead_head_and_keeps_to_itself(run, tmp_path_factory):

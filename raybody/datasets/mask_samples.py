@@ -12,7 +12,7 @@ from raybody.body.population import sample_betas
 from raybody.datasets.clips import OnFault
 from raybody.datasets.renders import seeded
 from raybody.datasets.samples import Samples
-from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
+from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.mocap.sampling import measuring_poses, sample_poses
@@ -78,5 +78,11 @@ def _mask(person: DressedBody, pose: np.ndarray, rng: np.random.Generator) -> np
     camera = Camera.for_image(_SIZE, _SIZE, 0.49 * _SIZE / reach)
     mask = np.zeros((_SIZE, _SIZE), np.float32)
     mask.flat[rasterise(placed, person.faces, camera, mask.shape, person.inside_hem_m).pixels] = 1
+    if rng.random() < 0.3:  # a bun, a quiff or a hat
+        crown = project(placed[placed[:, 1].argmin()], camera)
+        centre = crown + _SIZE * rng.uniform((-0.06, 0.01), (0.06, 0.07))
+        cv2.circle(
+            mask, centre.astype(int).tolist(), int(_SIZE * rng.uniform(0.01, 0.03)), (1,), -1
+        )
     # Segmenters close narrow gaps, and err a little inwards or outwards.
     return cv2.GaussianBlur(mask, (0, 0), rng.uniform(0.5, 1.3)) > rng.uniform(0.3, 0.7)

@@ -39,25 +39,28 @@ def sample_poses(
 def measuring_poses(rng: np.random.Generator, count: int) -> Poses:
     """Standing straight, with the feet apart and the arms away from the body."""
     lowered, splay = rng.uniform(-78, -38, count), rng.uniform(-1, 9, count)
+    # Some stand to attention and some slouch, and the shoulders follow the arms more or less.
+    looseness, drooping = rng.uniform(0.3, 1), rng.uniform(-0.05, 0.25)
     poses = np.tile(np.eye(3), (count, len(JOINT), 1, 1))
     for joints in (joints_named("left"), _RIGHT_SIDE):
         degrees: dict[str, tuple[str, tuple[Any, ...], tuple[float, ...]]] = {
             "hip": ("yzx", (8, splay, 0), (7, 1, 3)),
             "knee": ("xyz", (3, 0, 0), (3, 0, 1.5)),
             "ankle": ("xyz", (-2, 0, -splay), (3, 3, 1)),
-            "collar": ("zyx", (0.22 * lowered, 0, 0), (4, 5, 0)),
-            "shoulder": ("xzx", (0, 0.78 * lowered, 2), (20, 3, 8)),
+            "collar": ("zyx", (drooping * lowered, 0, 0), (4, 5, 0)),
+            "shoulder": ("xzx", (0, (1 - drooping) * lowered, 2), (20, 3, 8)),
             "elbow": ("yxz", (-9, 0, 0), (6, 0, 0)),
             "wrist": ("xyz", (0, 0, 0), (30, 8, 10)),
         }
         left = poses.copy()
         for part, (axes, means, spreads) in degrees.items():
-            angles = rng.normal(np.column_stack(np.broadcast_arrays(*means, splay))[:, :3], spreads)
+            centres = np.column_stack(np.broadcast_arrays(*means, splay))[:, :3]
+            angles = rng.normal(centres, looseness * np.array(spreads))
             left[:, JOINT[f"left_{part}"]] = matrix_from_euler(axes, angles)
         poses[:, joints] = (left if joints is not _RIGHT_SIDE else mirrored(left))[:, joints]
     trunk = [0, *joints_named("spine", "neck", "head")]
     stoops = np.array([(2, 1, 0.5), (3.5, 2, 1), (3, 2, 1), (3, 2, 1), (7, 4, 2), (7, 4, 2)])
-    poses[:, trunk] = matrix_from_euler("xyz", rng.normal(0, stoops, (count, 6, 3)))
+    poses[:, trunk] = matrix_from_euler("xyz", rng.normal(0, looseness * stoops, (count, 6, 3)))
     return poses
 
 

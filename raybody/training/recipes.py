@@ -8,6 +8,7 @@ import torch
 
 from raybody.datasets.clips import Sampling
 from raybody.shape.fusion import VIEWS_PER_PERSON
+from raybody.shape.widths import LEVELS
 from raybody.training.task import Optimisation
 
 RecipeName = Literal["default", "paper"]
@@ -73,10 +74,19 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
         plan = replace(plan, reuse=30, weight_decay=0.1)
     if architecture == "dinov2-linear":
         plan = replace(plan, group_size=1)
+    if architecture == "mask-mlp":
+        plan = replace(plan, augment=roughen)
     if phase == 1:
         return Recipe(plan, Sampling(at_most=100), epochs=None)
     gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)
     return Recipe(gentle, Sampling(at_most=100), epochs=8, replay_share=0.5)
+
+
+def roughen(profiles: torch.Tensor) -> torch.Tensor:
+    """Real outlines have folds and bulges that no betas explain. In shares of the height."""
+    knots = torch.randn(len(profiles), 3, LEVELS // 3, device=profiles.device)
+    left, right, gaps = torch.nn.functional.interpolate(knots, LEVELS, mode="linear").unbind(1)
+    return profiles + 0.003 * torch.cat([left + right, left + right + gaps, left, right], dim=1)
 
 
 def flip_and_shift(pictures: torch.Tensor) -> torch.Tensor:

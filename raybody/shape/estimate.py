@@ -13,7 +13,7 @@ from raybody.person import Measurement, Shape
 _STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
 # What even the best betas miss, as a share of each measurement: ten betas leave about 2.5 cm of
 # girth, and a tape's place and the breath add a little. More would overshoot 90% on renders.
-_UNMODELLED_SHARES = np.array([1e-5, 0.03, 0.03, 0.028, 0.03, 0.04, 0.015, 0.015, 0.02, 0.04])
+_UNMODELLED_SHARES = np.array([1e-5, 0.025, 0.025, 0.025, 0.025, 0.035, 0.015, 0.015, 0.02, 0.04])
 _HEIGHT = MEASUREMENT_NAMES.index("height_cm")
 
 

@@ -13,7 +13,7 @@ from raybody.shape.estimate import ShapeEstimate
 MAX_VIEWS = 500
 VIEWS_PER_PERSON = 4  # in training
 # Set on renders. Views share their clothes, and the network's blind spots.
-_SHARED_EVIDENCE, _SHARED_ERROR = 0.05, 0.2
+_SHARED_EVIDENCE, _SHARED_ERROR = 0.1, 0.05
 _COPY_DISTANCE = 0.7
 
 

@@ -34,7 +34,7 @@ class EagerFrontEnd:
             first = self._find(photo, Crop(centre, centre - (0, radius)))
             self._find(photo, first.aligned_crop)
             region = np.concatenate([centre - 1.15 * radius, centre + 1.15 * radius])
-            for crop in self._propose(photo, region, 0.3)[:1]:
+            for crop, _ in self._propose(photo, region, 0.3)[:1]:
                 self._find(photo, crop)
         return {"people": int((scores > 0.9).sum())}
 

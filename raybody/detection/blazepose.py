@@ -78,8 +78,8 @@ class CropProposer:
 
     def __call__(
         self, photo: Pyramid, region: Box, min_score: float, focus: Box | None = None
-    ) -> list[Crop]:
-        """A crop for each person in a box of the photo, surest first."""
+    ) -> list[tuple[Crop, float]]:
+        """A crop and its score for each person in a box of the photo, surest first."""
         scale = np.max(region[2:] - region[:2]) / _DETECTOR_SIZE
         x, y = (region[:2] + region[2:] - scale * _DETECTOR_SIZE) / 2
         image_from_input = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
@@ -95,7 +95,8 @@ class CropProposer:
             best = scores.argmax()
             same = intersection_over_union(faces, faces[best]) > 0.3
             same[best] = True
-            crops.append(Crop(*np.average(points[same], axis=0, weights=scores[same])))
+            crop = Crop(*np.average(points[same], axis=0, weights=scores[same]))
+            crops.append((crop, float(scores[best])))
             scores[same] = 0
         return crops
 

@@ -15,8 +15,10 @@ from raybody.images import Pixels
 from raybody.runtime import Runtime
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
-_SURE_QUALITY, _HOPELESS_QUALITY = 1.2, 0.75
+# Set on COCO train2017, where more attempts gain nothing.
+_SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.2, 0.9, 0.15, 75
 _CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.6
+_FAINT_SCORE, _CLEAR_SCORE = 0.25, 0.5  # of BlazePose's detector
 _MASK_FIT_WEIGHT = 0.6
 _SAME_PERSON_DISTANCE = 0.06
 
@@ -63,7 +65,8 @@ class FrontEnd:
     def main_person(self, image: Pixels) -> list[Detection]:
         """The largest person that BlazePose's detector finds, or else the largest of DETR's."""
         photo = Pyramid(image)
-        for crop in sorted(self._propose(photo, photo.bounds, 0.5), key=lambda crop: -crop.side):
+        proposals = self._propose(photo, photo.bounds, _FAINT_SCORE)
+        for crop, score in sorted(proposals, key=lambda one: (one[1] < _CLEAR_SCORE, -one[0].side)):
             first = self.find_landmarks(photo, crop)
             if first.presence >= 0.5:
                 landmarks = first
@@ -71,7 +74,10 @@ class FrontEnd:
                     both = [first, self.find_landmarks(photo, first.aligned_crop)]
                     landmarks = _merged(both, [one.confidence.mean() for one in both])
                 box = clipped(landmarks.mask_box, photo.bounds)
-                if area(box) > 0:
+                is_believed = (
+                    score >= _CLEAR_SCORE or landmarks.confidence.mean() > _CONFIRMING_PEAK
+                )
+                if is_believed and area(box) > 0:
                     return [Detection(box, landmarks.presence, landmarks)]
         believed = [found for found in self.person_detector(image) if not found.is_doubtful]
         largest = sorted(believed, key=lambda found: -area(found.box))[:1]
@@ -79,38 +85,34 @@ class FrontEnd:
 
     def _person_in(self, photo: Pyramid, candidate: Candidate) -> Detection:
         """Tries crops until one is sure, and its mask fills the box and not a neighbour's."""
-        attempts, qualities, box = [], [], candidate.box
-        for landmarks in self._attempts(photo, box):
+        attempts, qualities, box = list[Landmarks](), list[float](), candidate.box
+        for crop, focus in self._crops(photo, box, attempts, qualities):
+            attempts.append(landmarks := self.find_landmarks(photo, crop, focus))
             fit = intersection_over_union(clipped(landmarks.mask_box, photo.bounds), box)
-            attempts.append(landmarks)
             qualities.append(landmarks.confidence.mean() + _MASK_FIT_WEIGHT * fit)
-            if len(attempts) > 1 and max(qualities) > _SURE_QUALITY:
-                break
-            if len(attempts) > 1 and candidate.is_doubtful and max(qualities) < _HOPELESS_QUALITY:
+            is_hopeless = candidate.is_doubtful and max(qualities) < _HOPELESS_QUALITY
+            is_tiny = np.max(box[2:] - box[:2]) < _TINY_PX
+            if len(attempts) > 1 and (max(qualities) > _SURE_QUALITY or is_hopeless or is_tiny):
                 break
         return Detection(box, candidate.score, _merged(attempts, qualities))
 
-    def _attempts(self, photo: Pyramid, box: Box) -> Iterator[Landmarks]:
+    def _crops(
+        self, photo: Pyramid, box: Box, attempts: list[Landmarks], qualities: list[float]
+    ) -> Iterator[tuple[Crop, Box | None]]:
+        """Each follows from the attempts so far, which the caller adds to."""
         centre, radius = (box[:2] + box[2:]) / 2, np.max(box[2:] - box[:2]) / 2
         # Greying out the surroundings keeps BlazePose off the neighbours. Where the photo cuts
         # the person off, it expects that edge smeared outwards instead.
         is_cut_off = _OUTWARDS * (box - photo.bounds) > -0.085 * radius
         focus = box + _OUTWARDS * radius * np.where(is_cut_off, 9, 0.085)
+        yield Crop(centre, centre - (0, radius)), focus
+        yield attempts[-1].aligned_crop, focus
         region = np.concatenate([centre - 1.15 * radius, centre + 1.15 * radius])
-
-        def crops() -> Iterator[Crop]:
-            yield Crop(centre, centre - (0, radius))
-            yield from self._propose(photo, region, 0.3, focus)[:1]
-
-        aligned = []
-        for crop in crops():
-            first = self.find_landmarks(photo, crop, focus)
-            yield first
-            second = self.find_landmarks(photo, first.aligned_crop, focus)
-            yield second
-            aligned.append(second.aligned_crop)
-        for crop in aligned:
-            yield self.find_landmarks(photo, replace(crop, mirrored=True))
+        for crop, _ in self._propose(photo, region, 0.3, focus)[:1]:
+            yield crop, focus
+            if qualities[-1] > max(qualities) - _CLEARLY_WORSE:
+                yield attempts[-1].aligned_crop, focus
+        yield replace(attempts[np.argmax(qualities)].aligned_crop, mirrored=True), None
 
 
 def _merged(attempts: list[Landmarks], qualities: list[float]) -> Landmarks:

@@ -124,7 +124,7 @@ class Server:
         return [one for one in self.family() if "ServeReplica" in command_of(one)]
 
     def memory_bytes(self):
-        return sum(one.memory_full_info().pss for one in self.family() if command_of(one))
+        return sum(one.memory_full_info().uss for one in self.family() if command_of(one))
 
 
 def command_of(process):

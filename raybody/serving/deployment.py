@@ -104,7 +104,7 @@ def build(arguments: dict[str, Any]) -> serve.Application:
             "upscale_delay_s": 5,
         },
         max_ongoing_requests=2 * settings.batch_size,
-        max_queued_requests=32,
+        max_queued_requests=1024,
         max_surge_percent=25,
         max_constructor_retry_count=3,
         health_check_period_s=2,

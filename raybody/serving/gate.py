@@ -1,6 +1,6 @@
 """Runs inside Serve's proxy, which would otherwise buffer any body from anyone.
 
-It checks the key, bounds the uploads in memory, and turns the proxy's own refusals into JSON.
+It checks the key, bounds the uploads and the queue, and turns the proxy's own refusals into JSON.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from raybody.errors import RaybodyError
 from raybody.serving.access import key_for
+from raybody.serving.admission import Admission
 from raybody.serving.metrics import Metrics
 from raybody.serving.protocol import (
     DEPLOYMENT,
@@ -66,7 +67,7 @@ class Gate:
             self._key = key_for(listening_host())
         except RaybodyError as error:
             self._closed_because = str(error)
-        self._metrics = Metrics()
+        self._metrics, self._admission = Metrics(), Admission()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -105,7 +106,7 @@ class Gate:
         chunks: list[bytes] = []
         try:
             await self._read_body(receive, chunks)
-            return await self._forward(scope, chunks, receive, _ANSWER_S)
+            return await self._forward_if_there_is_room(scope, chunks, receive)
         finally:
             self._held_bytes -= sum(map(len, chunks))
             chunks.clear()
@@ -131,6 +132,20 @@ class Gate:
                 raise _Refusal(413, TOO_LARGE)
             if self._held_bytes > _MAX_HELD_BYTES:
                 raise _Refusal(503, _BUSY)
+
+    async def _forward_if_there_is_room(
+        self, scope: Scope, chunks: list[bytes], receive: Receive
+    ) -> list[Message]:
+        if self._admission.is_full():
+            raise _Refusal(503, _BUSY)
+        self._admission.in_hand += 1
+        try:
+            answer = await self._forward(scope, chunks, receive, _ANSWER_S)
+        finally:
+            self._admission.in_hand -= 1
+        if answer[0]["status"] == 200:
+            self._admission.note_answer()
+        return answer
 
     async def _forward(
         self, scope: Scope, chunks: list[bytes], receive: Receive, seconds: float

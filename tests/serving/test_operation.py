@@ -60,7 +60,7 @@ async def flood(server, bodies, per_second, seconds):
         return np.array(await asyncio.gather(*map(post, range(int(per_second * seconds)))))
 
 
-@pytest.mark.parametrize("seconds", [3, pytest.param(120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seconds", [4, pytest.param(120, marks=pytest.mark.slow)])
 def test_overload_gets_quick_refusals_and_leaves_no_trace(server, skier, seconds):
     bodies = {width: resized(skier, width) for width in range(300, 316)}
     started = time.monotonic()
@@ -73,6 +73,7 @@ def test_overload_gets_quick_refusals_and_leaves_no_trace(server, skier, seconds
     statuses, times, are_right = running.result().T
     assert set(statuses) == {200, 503} and are_right.all()
     assert np.median(times[statuses == 503]) < np.median(times[statuses == 200]) / 5
+    assert (statuses == 503).mean() > 0.4 and times.max() < 10 * 32 / capacity
     assert server.request("POST", "/v1/reconstruct", body=skier).status == 200
     assert server.memory_bytes() - before < 200e6
 

@@ -121,6 +121,7 @@ def test_metrics_count_answers_and_need_the_key(server):
     assert server.request("GET", "/metrics", {"Authorization": ""}).status == 401
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(run, server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,"
     run(

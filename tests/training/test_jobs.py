@@ -94,6 +94,7 @@ def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surr
     assert not out.exists("_checkpoint.safetensors")
 
 
+@pytest.mark.slow
 def test_the_paper_s_recipe_runs_through_both_phases_with_smpl(run, smpl_folder, photos, tmp_path):
     body = ("--body", smpl_folder)
     run("raybody", "render", tmp_path / "s", "--layout=surreal", "--count=4", "--frames=6", *body)

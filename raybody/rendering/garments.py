@@ -64,8 +64,11 @@ class Fitting:
 
     def colours(self) -> Float[np.ndarray, "vertices 3"]:
         """Of the outermost layer over each of the body's own vertices."""
-        covering = np.array([layer.inside_hem_m > 0 for layer in self._wraps[::-1]])
-        return np.array([one.material.colour for one in self._wraps[::-1]])[covering.argmax(axis=0)]
+        colours = np.zeros_like(self._skin)
+        for layer in self._wraps:  # hems fade, or they would follow the mesh's edges
+            covered = _ramp(layer.inside_hem_m, -0.025, 0.015)[:, None]
+            colours = colours + covered * (layer.material.colour - colours)
+        return colours
 
     def shoes(self, material: Material) -> None:
         inside = self._at("left_ankle", _Y) + self._rng.uniform(0.01, 0.06) - self._skin[:, _Y]

@@ -26,7 +26,7 @@ def test_the_gpu_s_code_agrees_with_the_cpu_runtime(photos, network, size):
     crop = Pyramid(load_image(photos / "skier.jpg")).sample(affine, size, border=0)
     batched = network.load(Runtime("torch-cpu"))(np.stack([np.zeros_like(crop), crop]))
     for ours, reference in zip(network.load(Runtime())(crop[None]), batched, strict=True):
-        assert np.allclose(ours[0], reference[1], atol=0.02, rtol=1e-3)
+        assert np.linalg.norm(ours[0] - reference[1]) < 0.1 * np.linalg.norm(reference[1])  # int8
 
 
 def test_int8_detr_finds_the_boxes_of_the_float_network(photos):

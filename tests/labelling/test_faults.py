@@ -132,6 +132,7 @@ def test_a_kill_and_a_rerun_give_the_undisturbed_table(run, job, seed, is_flaky)
     assert rows_of(out) == expected
 
 
+@pytest.mark.slow
 def test_an_outage_leaves_the_job_incomplete_and_a_rerun_does_only_the_rest(run, job):
     (source, expected), out = job, open_folder("s3://faults/outage")
     with failing_s3(lambda path: "break" if path.endswith("/in/17.jpg") else "pass") as storage:

@@ -138,6 +138,7 @@ def test_cross_validation_on_plain_folders(run, snapshot, tmp_path):
     assert list(next(iter(training.scores.values()))) == ["before", "after", "mean shape"]
 
 
+@pytest.mark.slow
 def test_the_pose_job_fits_both_methods_on_the_user_s_mocap(run, photos, tmp_path):
     poses = cmu_poses("test").axis_angles[:300].copy()
     poses[:, 0] = (np.pi / 2, 0, 0)

@@ -44,7 +44,7 @@ export class Viewer {
     pen.setTransform(scale, 0, 0, -scale, canvas.width / 2, canvas.height / 2);
     pen.lineWidth = 1 / scale;
     pen.lineJoin = "round";
-    const faces = mesh.faces.map((face) => [...face.map((n) => points[n]), mesh.colours[face[0]]]);
+    const faces = mesh.faces.map((face, at) => [...face.map((n) => points[n]), mesh.colours[at]]);
     faces.sort((p, q) => p[0].z + p[1].z + p[2].z - q[0].z - q[1].z - q[2].z);
     for (const [a, b, c, colour] of faces) {
       const u = [b.x - a.x, b.y - a.y, b.z - a.z], v = [c.x - a.x, c.y - a.y, c.z - a.z];
@@ -89,10 +89,11 @@ function posedMesh(glb) {
     return (Math.min(...values) + Math.max(...values)) / 2;
   });
   const points = posed.map(([x, y, z]) => ({ x: x - middle[0], y: y - middle[1], z: z - middle[2] }));
+  const faces = grouped(read(indices), 3), colours = read(attributes.COLOR_0).map((c) => c ** (1 / 2.2));
   return {
     points,
-    colours: grouped(read(attributes.COLOR_0).map((linear) => linear ** (1 / 2.2)), 3),
-    faces: grouped(read(indices), 3),
+    faces,
+    colours: faces.map((face) => [0, 1, 2].map((c) => face.reduce((sum, n) => sum + colours[3 * n + c] / 3, 0))),
     radius: Math.max(...points.map(({ x, z }) => Math.hypot(x, z))),
     reach: Math.max(...points.map(({ x, y, z }) => Math.hypot(x, y, z))),
   };

@@ -86,12 +86,12 @@ class FrontEnd:
     def _person_in(self, photo: Pyramid, candidate: Candidate) -> Detection:
         """Tries crops until one is sure, and its mask fills the box and not a neighbour's."""
         attempts, qualities, box = list[Landmarks](), list[float](), candidate.box
+        is_tiny = np.max(box[2:] - box[:2]) < _TINY_PX
         for crop, focus in self._crops(photo, box, attempts, qualities):
             attempts.append(landmarks := self.find_landmarks(photo, crop, focus))
             fit = intersection_over_union(clipped(landmarks.mask_box, photo.bounds), box)
             qualities.append(landmarks.confidence.mean() + _MASK_FIT_WEIGHT * fit)
             is_hopeless = candidate.is_doubtful and max(qualities) < _HOPELESS_QUALITY
-            is_tiny = np.max(box[2:] - box[:2]) < _TINY_PX
             if len(attempts) > 1 and (max(qualities) > _SURE_QUALITY or is_hopeless or is_tiny):
                 break
         return Detection(box, candidate.score, _merged(attempts, qualities))

@@ -69,13 +69,11 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
     )
     if architecture == "resnet50":
         plan = replace(plan, learning_rate=3e-4, reuse=2, buffer_size=8192)
-    if architecture in ("mask-mlp", "dinov2-linear"):
-        plan = replace(plan, batch_size=256, augment=None, mixed_precision=False)
-        plan = replace(plan, reuse=30, weight_decay=0.1)
-    if architecture == "dinov2-linear":
-        plan = replace(plan, group_size=1)
+    on_features = replace(plan, batch_size=256, reuse=30, weight_decay=0.1, mixed_precision=False)
     if architecture == "mask-mlp":
-        plan = replace(plan, augment=roughen)
+        plan = replace(on_features, augment=roughen)
+    if architecture == "dinov2-linear":
+        plan = replace(on_features, augment=None, group_size=1)
     if phase == 1:
         return Recipe(plan, Sampling(at_most=100), epochs=None)
     gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)

@@ -14,16 +14,15 @@ import typer
 from raybody import assets
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.pretrained import DETR, FRONT_END, POSE_DETECTOR, POSE_LANDMARKS, Pretrained
+from raybody.geometry.crops import Pyramid
 from raybody.images import load_photo
 from raybody.runtime import Runtime, torch_network
 
 # The others lose too much, or gain too little. BlazePose's first layers carry the mask's edges.
 _LAYERS = {
-    DETR.name: lambda name: re.match(
-        r"backbone\.layer|input_projection|.*\.fc\d|encoder.*proj", name
-    ),
+    DETR.name: lambda name: re.match(r"backbone|input_projection|.*\.fc\d|encoder.*proj", name),
     POSE_DETECTOR.name: lambda name: _number(name) in {*range(6, 52)} - {16, 17, 36, 37},
-    POSE_LANDMARKS.name: lambda name: _number(name) in {*range(24, 54)} - {40, 41},
+    POSE_LANDMARKS.name: lambda name: _number(name) in {*range(24, 54), 69, 70} - {40, 41},
 }
 
 
@@ -44,7 +43,7 @@ def main(photos: list[Path], out: Path = assets.INT8_RANGES) -> None:
     with mock.patch.object(Pretrained, "load", lambda self, _: networks[self.name]):
         front_end = FrontEnd(Runtime())
         for photo in photos:
-            front_end.everyone(load_photo(photo).pixels)
+            front_end.everyone(Pyramid(load_photo(photo).pixels))
     ranges = {
         network: {name: _range(np.stack(samples)) for name, samples in layers.items()}
         for network, layers in seen.items()

@@ -64,7 +64,7 @@ def network_input(
     if keypoints is not None and not keypoints[:, 2].any():
         return None
     if keypoints is None or not keypoints[np.r_[SHOULDER_KEYPOINTS, HIP_KEYPOINTS], 2].all():
-        if not (found := _front_end().main_person(image)):
+        if not (found := _front_end().main_person(photo)):
             return None
         landmarks = found[0].landmarks
         keypoints = np.insert(landmarks.keypoints, 2, 1, axis=1)

@@ -10,7 +10,8 @@ from raybody.geometry.boxes import Box, intersection_over_union
 from raybody.images import Pixels
 from raybody.runtime import Runtime
 
-_PIXELS = 384 * 544  # the same cost for every aspect ratio
+# How much of a photo DETR sees, at the same cost for every aspect ratio.
+CLOSE_LOOK_PIXELS, GLANCE_PIXELS = 384 * 544, 192 * 288
 _MAX_SIDE = 1280
 # Most of DETR's false people are small, so small boxes need a higher score. Set on COCO train2017.
 _SIDES_PX, _MIN_SCORES = (28, 50, 110), (0.97, 0.94, 0.82)
@@ -28,14 +29,14 @@ class PersonDetector:
     def __init__(self, runtime: Runtime) -> None:
         self._network = DETR.load(runtime)
 
-    def __call__(self, image: Pixels) -> list[Candidate]:
+    def __call__(self, image: Pixels, pixels: int = CLOSE_LOOK_PIXELS) -> list[Candidate]:
         """Surest first, and the doubtful ones last."""
-        scores, shares = (output[0] for output in self._network(resize_for_detr(image)[None]))
+        scores, shares = (output[0] for output in self._network(_resized(image, pixels)[None]))
         centres, sizes = shares[:, :2], shares[:, 2:]
         corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1)
         boxes = corners.astype(np.float64) * np.tile(image.shape[1::-1], 2)
         # Sizes as DETR saw them, so that the photo's resolution does not change who is found.
-        sides = np.max(boxes[:, 2:] - boxes[:, :2], axis=1) * np.sqrt(_PIXELS / image[..., 0].size)
+        sides = np.max(boxes[:, 2:] - boxes[:, :2], axis=1) * np.sqrt(pixels / image[..., 0].size)
         is_believed = (sides >= _SIDES_PX[0]) & (scores >= np.interp(sides, _SIDES_PX, _MIN_SCORES))
         kept: list[int] = []
         for index in sorted(np.flatnonzero(is_believed), key=lambda index: -scores[index]):
@@ -51,9 +52,9 @@ class PersonDetector:
         return candidates
 
 
-def resize_for_detr(image: Pixels) -> Pixels:
+def _resized(image: Pixels, pixels: int) -> Pixels:
     size = np.array(image.shape[1::-1])
-    scale = np.sqrt(_PIXELS / size.prod())
+    scale = np.sqrt(pixels / size.prod())
     # Whole cells of the backbone: few distinct shapes, for each of which the runtime compiles anew.
     width, height = (np.round(size * scale / 32) * 32).clip(64, _MAX_SIDE).astype(int).tolist()
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

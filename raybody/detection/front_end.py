@@ -8,16 +8,15 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.blazepose import CropProposer, LandmarkFinder, Landmarks
-from raybody.detection.detr import Candidate, PersonDetector
+from raybody.detection.detr import CLOSE_LOOK_PIXELS, GLANCE_PIXELS, Candidate, PersonDetector
 from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
 from raybody.geometry.crops import Crop, Pyramid
-from raybody.images import Pixels
 from raybody.runtime import Runtime
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
 # Set on COCO train2017, where more attempts gain nothing.
-_SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.2, 0.9, 0.15, 75
-_CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.6
+_SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.1, 0.9, 0.15, 75
+_CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.5
 _FAINT_SCORE, _CLEAR_SCORE = 0.25, 0.5  # of BlazePose's detector
 _MASK_FIT_WEIGHT = 0.6
 _SAME_PERSON_DISTANCE = 0.06
@@ -50,11 +49,10 @@ class FrontEnd:
     def load_all(self) -> None:
         _ = self._propose, self.find_landmarks, self.person_detector
 
-    def everyone(self, image: Pixels) -> list[Detection]:
+    def everyone(self, photo: Pyramid) -> list[Detection]:
         """Largest first."""
-        photo = Pyramid(image)
         people: list[Detection] = []
-        for candidate in self.person_detector(image):
+        for candidate in self.person_detector(photo.image):
             person = self._person_in(photo, candidate)
             if candidate.is_doubtful and person.landmarks.confidence.mean() < _CONFIRMING_PEAK:
                 continue
@@ -62,26 +60,28 @@ class FrontEnd:
                 people.append(person)
         return sorted(people, key=lambda person: -area(person.box))
 
-    def main_person(self, image: Pixels) -> list[Detection]:
+    def main_person(self, photo: Pyramid) -> list[Detection]:
         """The largest person that BlazePose's detector finds, or else the largest of DETR's."""
-        photo = Pyramid(image)
         proposals = self._propose(photo, photo.bounds, _FAINT_SCORE)
         for crop, score in sorted(proposals, key=lambda one: (one[1] < _CLEAR_SCORE, -one[0].side)):
-            first = self.find_landmarks(photo, crop)
-            if first.presence >= 0.5:
-                landmarks = first
-                if first.confidence.mean() < _SURE_PEAK:
-                    both = [first, self.find_landmarks(photo, first.aligned_crop)]
-                    landmarks = _merged(both, [one.confidence.mean() for one in both])
-                box = clipped(landmarks.mask_box, photo.bounds)
-                is_believed = (
-                    score >= _CLEAR_SCORE or landmarks.confidence.mean() > _CONFIRMING_PEAK
-                )
-                if is_believed and area(box) > 0:
-                    return [Detection(box, landmarks.presence, landmarks)]
-        believed = [found for found in self.person_detector(image) if not found.is_doubtful]
-        largest = sorted(believed, key=lambda found: -area(found.box))[:1]
-        return [self._person_in(photo, candidate) for candidate in largest]
+            if person := self._person_at(photo, crop, is_clear=score >= _CLEAR_SCORE):
+                return [person]
+        for pixels in (GLANCE_PIXELS, CLOSE_LOOK_PIXELS):
+            candidates = self.person_detector(photo.image, pixels)
+            if believed := [found for found in candidates if not found.is_doubtful]:
+                return [self._person_in(photo, max(believed, key=lambda found: area(found.box)))]
+        return []
+
+    def _person_at(self, photo: Pyramid, crop: Crop, is_clear: bool) -> Detection | None:
+        landmarks = self.find_landmarks(photo, crop)
+        if landmarks.presence < 0.5:
+            return None
+        if landmarks.confidence.mean() < _SURE_PEAK:
+            both = [landmarks, self.find_landmarks(photo, landmarks.aligned_crop)]
+            landmarks = _merged(both, [one.confidence.mean() for one in both])
+        box = clipped(landmarks.mask_box, photo.bounds)
+        is_believed = is_clear or landmarks.confidence.mean() > _CONFIRMING_PEAK
+        return Detection(box, landmarks.presence, landmarks) if is_believed and area(box) else None
 
     def _person_in(self, photo: Pyramid, candidate: Candidate) -> Detection:
         """Tries crops until one is sure, and its mask fills the box and not a neighbour's."""
@@ -92,7 +92,7 @@ class FrontEnd:
             fit = intersection_over_union(clipped(landmarks.mask_box, photo.bounds), box)
             qualities.append(landmarks.confidence.mean() + _MASK_FIT_WEIGHT * fit)
             is_hopeless = candidate.is_doubtful and max(qualities) < _HOPELESS_QUALITY
-            if len(attempts) > 1 and (max(qualities) > _SURE_QUALITY or is_hopeless or is_tiny):
+            if is_hopeless or is_tiny or (attempts[1:] and max(qualities) > _SURE_QUALITY):
                 break
         return Detection(box, candidate.score, _merged(attempts, qualities))
 
@@ -118,6 +118,8 @@ class FrontEnd:
 def _merged(attempts: list[Landmarks], qualities: list[float]) -> Landmarks:
     """The best attempt, with each keypoint moved to where the good attempts agree."""
     best = attempts[np.argmax(qualities)]
+    if len(attempts) == 1:
+        return best
     points: Float[np.ndarray, "17 attempts 2"] = np.stack([a.keypoints for a in attempts], axis=1)
     peaks = np.stack([a.confidence for a in attempts], axis=1)
     votes = np.exp(np.subtract(qualities, max(qualities)) / 0.12) * (peaks + 1e-6)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import torch
 
 # Part of the names of the converted files. Raise it when a conversion changes.
-_CONVERSION_VERSION = 2
+_CONVERSION_VERSION = 3
 
 _DETR_REPOSITORY = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"

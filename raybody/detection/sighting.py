@@ -26,10 +26,10 @@ class Sighting:
     detections: list[Detection]  # in the pixels that were shown
 
     @classmethod
-    def of(cls, photo: Photo, detect: Callable[[Pixels], list[Detection]]) -> "Sighting":
+    def of(cls, photo: Photo, detect: Callable[[Pyramid], list[Detection]]) -> "Sighting":
         is_flipped = _is_brighter_on_the_left(photo.pixels)
-        pixels = cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels
-        return cls(photo, Pyramid(pixels), is_flipped, detect(pixels))
+        shown = Pyramid(cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels)
+        return cls(photo, shown, is_flipped, detect(shown))
 
     @property
     def landmarks(self) -> list[Landmarks]:

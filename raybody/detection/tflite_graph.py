@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from raybody.detection.folding import fold_and_double, folded_convolution, unfold
+
 _DTYPES = {
     tflite.TensorType.FLOAT32: np.float32,
     tflite.TensorType.FLOAT16: np.float16,
@@ -43,6 +45,8 @@ class TfliteGraph(nn.Module):
         self.convolutions = nn.ModuleList()
         for index in range(graph.OperatorsLength()):
             self._add(graph.Operators(index))
+        for output in filter(lambda index: self._is_folded(self._shape(index)), self._outputs):
+            self._steps.append((unfold, [output], output))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         low, high = self._input_range
@@ -77,6 +81,8 @@ class TfliteGraph(nn.Module):
                 return partial(functional.pad, pad=(*columns, *rows, *channels))
             case "MAX_POOL_2D":
                 return partial(functional.max_pool2d, kernel_size=2)
+            case "RESIZE_BILINEAR" if self._is_folded(shape):
+                return fold_and_double
             case "RESIZE_BILINEAR":
                 return partial(functional.interpolate, size=shape[1:3], mode="bilinear")
             case "DEPTH_TO_SPACE":
@@ -105,9 +111,15 @@ class TfliteGraph(nn.Module):
         layer.load_state_dict(
             {"weight": torch.tensor(weight), "bias": torch.tensor(self._constant(inputs[2]))}
         )
-        self.convolutions.append(layer)
+        self.convolutions.append(
+            run := folded_convolution(layer) if self._is_folded(shape) else layer
+        )
         activation = _ACTIVATIONS[options.FusedActivationFunction()]
-        return lambda x: activation(layer(functional.pad(x, (0, 1, 0, 1)) if padding % 2 else x))
+        return lambda x: activation(run(functional.pad(x, (0, 1, 0, 1)) if padding % 2 else x))
+
+    def _is_folded(self, shape: list[int]) -> bool:
+        """Only the mask's last maps are as large as the image."""
+        return shape[1:3] == self._shape(self._input)[1:3]
 
     def _shape(self, index: int) -> list[int]:
         return self._graph.Tensors(index).ShapeAsNumpy().tolist()

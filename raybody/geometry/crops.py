@@ -26,17 +26,22 @@ class Crop:
 
     def image_from_crop(self, size: int) -> Float[np.ndarray, "3 3"]:
         """The affine map from the pixels of a crop of `size` to the photo's."""
-        down = (self.centre - self.top) * (2 * _MARGIN / size)
-        right = np.array([down[1], -down[0]])
-        linear = np.column_stack([-right if self.mirrored else right, down])
-        shift = self.centre - linear @ [size / 2, size / 2]
-        return np.vstack([np.column_stack([linear, shift]), [0, 0, 1]])
+        down_x, down_y = ((self.centre - self.top) * (2 * _MARGIN / size)).tolist()
+        right_x, right_y = (-down_y, down_x) if self.mirrored else (down_y, -down_x)
+        affine = np.array([[right_x, down_x, 0], [right_y, down_y, 0], [0, 0, 1]])
+        affine[:2, 2] = self.centre - (size / 2 * (right_x + down_x), size / 2 * (right_y + down_y))
+        return affine
 
 
 def transform(
     affine: Float[np.ndarray, "3 3"], points: Float[np.ndarray, "*batch 2"]
 ) -> Float[np.ndarray, "*batch 2"]:
     return points @ affine[:2, :2].T + affine[:2, 2]
+
+
+def inverse(affine: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
+    """That of a crop with no size maps everything to the origin."""
+    return np.concatenate([cv2.invertAffineTransform(affine[:2]), affine[2:]])
 
 
 def resample(
@@ -57,9 +62,9 @@ def box_mask(
     width_height: tuple[int, int],
 ) -> UInt8[np.ndarray, "height width"]:
     """One for the crop's pixels that lie in a box of the photo, and zero for the others."""
-    (width, height), (x, y) = box[2:] - box[:2], (box[:2] + box[2:]) / 2
-    dot_from_image = np.linalg.inv([[width, 0, x], [0, height, y], [0, 0, 1]])
-    dot_from_crop = (dot_from_image @ image_from_crop)[:2]
+    dot_from_crop = image_from_crop[:2].copy()
+    dot_from_crop[:, 2] -= (box[:2] + box[2:]) / 2
+    dot_from_crop /= (box[2:] - box[:2])[:, None]
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(np.ones((1, 1), np.uint8), dot_from_crop, width_height, flags=flags)
 
@@ -88,5 +93,8 @@ class Pyramid:
         pixels = resample(self._levels[level], level_from_crop, (size, size), border)
         if focus is None:
             return pixels
-        inside = cv2.blur(box_mask(focus, image_from_crop, (size, size)).astype(np.float32), (7, 7))
-        return cv2.blendLinear(pixels, np.full_like(pixels, 128), inside, 1 - inside)
+        inside = cv2.blur(255 * box_mask(focus, image_from_crop, (size, size)), (7, 7))
+        inside = cv2.cvtColor(inside, cv2.COLOR_GRAY2RGB)
+        return cv2.addWeighted(
+            cv2.multiply(pixels, inside, scale=1 / 255), 1, inside, -128 / 255, 128
+        )

@@ -6,7 +6,7 @@ from jaxtyping import Float, UInt8
 
 from raybody.detection.blazepose import Landmarks, expit
 from raybody.geometry.boxes import contains
-from raybody.geometry.crops import Pyramid, box_mask, resample, transform
+from raybody.geometry.crops import Pyramid, box_mask, inverse, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES
 from raybody.shape.widths import LIMB_SIZE, limb_widths
 
@@ -28,7 +28,7 @@ def upright_mask(
     photo: Pyramid, landmarks: Landmarks, height: int, width: int
 ) -> Float[np.ndarray, "height width"]:
     image_from_mask = image_from_upright(landmarks, height, width)
-    crop_from_mask = np.linalg.pinv(landmarks.image_from_crop) @ image_from_mask
+    crop_from_mask = inverse(landmarks.image_from_crop) @ image_from_mask
     mask = resample(expit(landmarks.mask_logits), crop_from_mask, (width, height))
     return mask * box_mask(photo.bounds, image_from_mask, (width, height))
 
@@ -39,7 +39,7 @@ def silhouette_inputs(
     """Channel 0 is the mask. Channel 1 has the bones, and grey where the photo ends."""
     image_from_input = image_from_upright(landmarks, HEIGHT, WIDTH)
     fine_mask = upright_mask(photo, landmarks, 2 * HEIGHT, 2 * WIDTH)
-    points = transform(np.linalg.pinv(image_from_input), landmarks.keypoints)
+    points = transform(inverse(image_from_input), landmarks.keypoints)
     bones = np.zeros((HEIGHT, WIDTH), np.uint8)
     sixteenths = np.round(16 * points).clip(-1e5, 1e5).astype(int).tolist()
     for start, end in KEYPOINT_BONES:

@@ -41,11 +41,11 @@ def test_int8_detr_finds_the_boxes_of_the_float_network(photos):
 
 def test_main_person_needs_detr_only_when_blazepose_finds_nobody(photos):
     front_end, skier = FrontEnd(Runtime()), load_image(photos / "skier.jpg")
-    assert len(front_end.main_person(skier)) == 1
+    assert len(front_end.main_person(Pyramid(skier))) == 1
     assert "person_detector" not in vars(front_end)
     distant = np.pad(skier, ((900, 0), (1400, 0), (0, 0)), constant_values=235)
     front_end._propose = lambda *_: []
-    (found,) = front_end.main_person(distant)
+    (found,) = front_end.main_person(Pyramid(distant))
     assert "person_detector" in vars(front_end)
     assert intersection_over_union(found.box, np.array([1680, 944, 1899, 1291])) > 0.7
 

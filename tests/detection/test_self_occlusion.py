@@ -10,6 +10,7 @@ from raybody.detection.self_occlusion import infer_parts
 from raybody.detection.springs import FILE_NAME, PARENTS, Springs
 from raybody.geometry.crops import transform
 from raybody.geometry.skeletons import KEYPOINT
+from raybody.geometry.crops import Pyramid
 from raybody.images import load_image
 from raybody.runtime import Runtime
 from raybody.weights import Weights
@@ -24,7 +25,7 @@ def springs():
 
 @pytest.fixture(scope="module")
 def skier(photos):
-    return FrontEnd(Runtime()).everyone(load_image(photos / "skier.jpg"))[0].landmarks
+    return FrontEnd(Runtime()).everyone(Pyramid(load_image(photos / "skier.jpg")))[0].landmarks
 
 
 def with_wrist(landmarks, place, peak, keep_heatmap):

@@ -1,16 +1,16 @@
 """Errors between predicted and true bodies, in numpy or torch, over any batch axes."""
 
-from array_api_compat import array_namespace, is_torch_array
+from array_api_compat import is_torch_array
 from jaxtyping import Float
 
-from raybody.geometry.rotations import Array
+from raybody.geometry.arrays import Array, namespace_of
 
 Points = Float[Array, "*batch points 3"]
 
 
 def mean_distance(predicted: Points, true: Points) -> Float[Array, "*batch"]:
     """MPVE on vertices, and MPJPE on joints."""
-    xp = array_namespace(predicted, true)
+    xp = namespace_of(predicted)
     return xp.mean(xp.linalg.vector_norm(predicted - true, axis=-1), axis=-1)
 
 
@@ -22,7 +22,7 @@ def scale_corrected_distance(predicted: Points, true: Points) -> Float[Array, "*
 
 def aligned(predicted: Points, true: Points) -> Points:
     """`predicted` after the best rotation, translation and scale onto `true` (Umeyama, 1991)."""
-    xp = array_namespace(predicted, true)
+    xp = namespace_of(predicted)
     centred, target = _centred(predicted), _centred(true)
     covariance = centred.mT @ target
     # The SVD's gradient is unstable, and at the best rotation it hardly matters.
@@ -40,8 +40,8 @@ def aligned_distance(predicted: Points, true: Points) -> Float[Array, "*batch"]:
 
 
 def _centred(points: Points) -> Points:
-    return points - array_namespace(points).mean(points, axis=-2, keepdims=True)
+    return points - namespace_of(points).mean(points, axis=-2, keepdims=True)
 
 
 def _rms(points: Points) -> Float[Array, "*batch 1 1"]:
-    return array_namespace(points).mean(points * points, axis=(-2, -1), keepdims=True) ** 0.5
+    return namespace_of(points).mean(points * points, axis=(-2, -1), keepdims=True) ** 0.5

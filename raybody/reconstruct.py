@@ -55,7 +55,7 @@ class Reconstructor:
     people: "all", or "one" for only the main person, which is several times faster.
     weights: a training job's folder, local or on S3. By default, the shipped weights.
     device: "cpu", "cuda" or "cuda:N".
-    threads: how many CPU threads each network may use. By default, all.
+    threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
     quality: "default", or "best" to add slower image features to the shape.
     self_occlusion: False takes every keypoint from the picture, as an ablation.

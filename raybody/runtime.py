@@ -1,9 +1,6 @@
 """Runs networks: ONNX on OpenVINO for CPUs, which never imports torch, and torch for GPUs."""
 
-import hashlib
 import logging
-import os
-import sys
 import tempfile
 import threading
 import warnings
@@ -11,14 +8,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from raybody.downloads import cached
+from raybody import cpu_networks
 from raybody.errors import RaybodyError
 
 if TYPE_CHECKING:
@@ -31,7 +27,6 @@ Network = Callable[..., list[np.ndarray]]
 
 IMAGES_ON_A_GPU = 16
 GPU_SHARE = 0.25  # one Python process cannot keep a GPU busy
-_CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 
 
 @dataclass(frozen=True)
@@ -51,8 +46,12 @@ class Runtime:
         self, onnx: Callable[[], Path | bytes], module: "Callable[[], torch.nn.Module]"
     ) -> Network:
         """Calls only the one of `onnx` and `module` that this device needs."""
+        if self.threads:
+            import cv2
+
+            cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
-            return _OpenVinoNetwork(onnx(), self.threads)
+            return cpu_networks.load(onnx(), self.threads)
         return Batching(_TorchNetwork(module(), self.device.removeprefix("torch-")))
 
     @property
@@ -113,31 +112,6 @@ class Batching:
             answer.set_result(own)
 
 
-class _OpenVinoNetwork:
-    def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
-        core = _openvino_core()
-        config = {
-            # The default is bfloat16 where the CPU has it, and results would differ by machine.
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads or 0,
-            # Pinned, every one-thread worker on a machine would share its first core.
-            "ENABLE_CPU_PINNING": False,
-        }
-        if isinstance(onnx, Path) and os.access(onnx.parent, os.W_OK):
-            # The network reads its weights from this mapping, so it must live as long.
-            self._file = np.memmap(_compiled_once(onnx, config), mode="c")
-            shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
-            compiled = core.import_model(shared, "CPU", config)
-        else:
-            compiled = core.compile_model(core.read_model(onnx), "CPU", config)
-        self._request = compiled.create_infer_request()
-        self._lock = threading.Lock()
-
-    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        with self._lock:
-            return list(self._request.infer(list(inputs)).to_tuple())
-
-
 class _TorchNetwork:
     def __init__(self, module: "torch.nn.Module", device: str) -> None:
         import torch
@@ -161,33 +135,6 @@ class _TorchNetwork:
         if on_gpu:
             torch.cuda.current_stream(self._device).synchronize()
         return [output.numpy() for output in arriving]
-
-
-def _compiled_once(onnx: Path, config: dict[str, Any]) -> Path:
-    """Compiling is most of a start-up. OpenVINO's own cache is not safe between processes."""
-    core, openvino = _openvino_core(), sys.modules["openvino"]
-    cpu = [core.get_property("CPU", name) for name in _CPU_PROPERTIES]
-    identity = repr([openvino.__version__, cpu, config, onnx.stat().st_mtime_ns])
-    return cached(
-        f"compiled/{onnx.stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.blob",
-        lambda: core.compile_model(core.read_model(onnx), "CPU", config).export_model().getvalue(),
-        announce=False,
-    )
-
-
-@cache
-def _openvino_core() -> Any:
-    # Importing OpenVINO's converter sends telemetry. OpenVINO does without it if the import fails.
-    converter = "openvino.tools.ovc"
-    blocked = converter not in sys.modules
-    if blocked:
-        sys.modules[converter] = None  # type: ignore[assignment]
-    try:
-        import openvino
-    finally:
-        if blocked:
-            del sys.modules[converter]
-    return openvino.Core()
 
 
 def export_onnx(

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 from jaxtyping import Float
 
-from raybody.geometry.rotations import Array, rotate
+from raybody.geometry.arrays import Array, namespace_of
+from raybody.geometry.rotations import rotate
 from raybody.geometry.skeletons import MIRRORED_JOINTS, MOVES_WITH, PARENTS
 
 _PARENTS = np.array(PARENTS[1:])
@@ -29,7 +29,7 @@ class PosedSkeleton:
         self, rest_points: Float[Array, "*batch points 3"], weights: Float[Array, "points 24"]
     ) -> Float[Array, "*batch points 3"]:
         """Move each point by its weighted mix of the joints' rigid motions."""
-        xp = array_namespace(self.joints)
+        xp = namespace_of(self.joints)
         rotations = self.global_rotations
         shifts = self.joints - rotate(rotations, self.rest_joints)
         mixed = weights @ xp.reshape(rotations, (*rotations.shape[:-2], 9))
@@ -42,7 +42,7 @@ def pose_skeleton(
     rest_joints: Float[Array, "*batch 24 3"], local_rotations: Float[Array, "*batch 24 3 3"]
 ) -> PosedSkeleton:
     """Chain the rotations from the pelvis outwards. The pelvis stays at its rest position."""
-    xp = array_namespace(rest_joints, local_rotations)
+    xp = namespace_of(rest_joints)
     rotations = local_rotations * 1  # a copy
     # Each round doubles how many ancestors a joint's rotation takes in.
     for joints, ancestors in _GENERATIONS:

@@ -1,13 +1,16 @@
 """`raybody predict` and `raybody download`."""
 
+import gc
 import itertools
 import json
+import os
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.table import Table
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from raybody.cli import options
 from raybody.cli.output import notices, printable, results
@@ -43,6 +46,8 @@ def predict(
     device: options.Device = "cpu",
 ) -> None:
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
+    if device == "cpu":
+        _start_loading(people)
     from raybody.reconstruct import Reconstructor
     from raybody.shape.height import parse_height
     from raybody.storage import open_folder
@@ -71,8 +76,8 @@ def predict(
             _save(path, row, model.body, folder, _unused_stem(Path(path).stem, taken))
     if as_json:
         print(json.dumps([row.model_dump() for row in rows]))
-    if any(row.error for row in rows):
-        raise Exit(1)
+    sys.stdout.flush()
+    os._exit(any(row.error for row in rows))  # freeing the networks would add a sixth to the wait
 
 
 def download(
@@ -90,6 +95,15 @@ def download(
         DINOV2.onnx_path()
         resnet50_checkpoint()
     results.print(f"The models are ready in {cache_folder()}")
+
+
+def _start_loading(people: str) -> None:
+    """For a few photos, importing and loading are most of the wait, so they run side by side."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or idle threads spin on the other cores
+    gc.set_threshold(100_000)  # imports make many objects, and no garbage
+    from raybody.detection.pretrained import preload
+
+    preload(people)
 
 
 def _print_row(row: "Row") -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raybody import assets
+from raybody import assets, cpu_networks
 from raybody.downloads import OFFLINE_FIX, cache_folder, cached, hub_checkpoint
 from raybody.errors import WeightsError
 from raybody.runtime import Network, Runtime, export_onnx
@@ -45,8 +45,12 @@ class Pretrained:
     def module(self) -> "torch.nn.Module":
         return self.build(self.checkpoint())
 
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}-v{_CONVERSION_VERSION}.onnx"
+
     def onnx_path(self) -> Path:
-        return cached(f"{self.name}-v{_CONVERSION_VERSION}.onnx", self._converted)
+        return cached(self.file_name, self._converted)
 
     def _converted(self) -> bytes:
         from raybody.detection.quantize import quantize
@@ -68,6 +72,12 @@ class Pretrained:
 def download_all() -> None:
     for network in FRONT_END:
         network.onnx_path()
+
+
+def preload(people: str) -> None:
+    """Starts on the networks that a first photo needs, in the order that it needs them."""
+    order = (DETR, POSE_LANDMARKS, POSE_DETECTOR) if people == "all" else FRONT_END[:2]
+    cpu_networks.preload(cache_folder() / network.file_name for network in order)
 
 
 def _fetch_mediapipe_wheel() -> bytes:

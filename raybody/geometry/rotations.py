@@ -1,14 +1,11 @@
 """Conversions between rotation representations, over any batch axes."""
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 from jaxtyping import Float
 
-# A numpy array or a torch tensor: training and inference share the functions that take one.
-Array = Any
+from raybody.geometry.arrays import Array, namespace_of
 
 RADIANS_PER_STEP = np.pi / 127  # of stored axis-angles
 _IDENTITY = np.eye(3)
@@ -61,7 +58,7 @@ def matrix_from_euler(
 
 def matrix_from_6d(columns: Float[Array, "*batch 6"]) -> Float[Array, "*batch 3 3"]:
     """Gram-Schmidt on the first two columns (Zhou et al., CVPR 2019)."""
-    xp = array_namespace(columns)
+    xp = namespace_of(columns)
     first = unit(columns[..., :3])
     along = xp.sum(first * columns[..., 3:], axis=-1, keepdims=True)
     second = unit(columns[..., 3:] - along * first)
@@ -86,5 +83,5 @@ def rotate(
 
 def unit(vectors: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
     """Scale to length one. Zero vectors stay zero."""
-    xp = array_namespace(vectors)
+    xp = namespace_of(vectors)
     return vectors / xp.sqrt(xp.sum(vectors * vectors, axis=-1, keepdims=True) + 1e-24)

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
-import cv2
 import ray
 
 from raybody.downloads import cached
@@ -52,7 +51,6 @@ class Outcome:
 
 class Labeller:
     def __init__(self, setup: Setup) -> None:
-        cv2.setNumThreads(1)
         self._setup, self._source, self._out = setup, setup.source, setup.out
         self._model: Any = None
         self._is_on_gpu = setup.options["device"] != "cpu"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import cv2
 import numpy as np
 from fastapi import FastAPI, Response
 from pydantic import BaseModel, Field, ValidationError
@@ -44,7 +43,6 @@ class Settings(BaseModel, extra="forbid"):
 class Reconstruction:
     def __init__(self, settings: Settings, expected_model: str) -> None:
         self._has_key = _checked_access()
-        cv2.setNumThreads(1)
         device = "cuda" if settings.gpus_per_replica else "cpu"
         model = Reconstructor(
             weights=settings.weights, device=device, threads=1, quality=settings.quality

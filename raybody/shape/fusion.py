@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from array_api_compat import array_namespace
 from jaxtyping import Float
 
 from raybody.body.population import prior
-from raybody.geometry.rotations import Array
+from raybody.geometry.arrays import Array, namespace_of
 from raybody.shape.estimate import ShapeEstimate
 
 MAX_VIEWS = 500
@@ -34,7 +33,7 @@ def view_weights(
     is_given: Float[Array, "*batch views"],
 ) -> Float[Array, "*batch views"]:
     """Views that say the same count as one."""
-    xp = array_namespace(means)
+    xp = namespace_of(means)
     gaps = means[..., None, :] - means[..., None, :, :]
     squares = xp.sum(gaps * (gaps @ xp.mean(precisions, axis=-3, keepdims=True)), axis=-1)
     shared = _SHARED_EVIDENCE + (1 - _SHARED_EVIDENCE) * xp.exp(-(squares**2) / _COPY_DISTANCE**4)
@@ -48,7 +47,7 @@ def fused(
     prior_precision: Float[Array, "betas betas"],
 ) -> tuple[Float[Array, "*batch betas"], Float[Array, "*batch betas betas"]]:
     """Adds up what each view says beyond the prior. Offsets are from the prior's mean."""
-    xp, weights = array_namespace(offsets), weights[..., None, None]
+    xp, weights = namespace_of(offsets), weights[..., None, None]
     precision = prior_precision + xp.sum(weights * (precisions - prior_precision), axis=-3)
     pull = xp.sum(weights * (precisions @ offsets[..., None]), axis=-3)
     return xp.linalg.solve(precision, pull)[..., 0], precision

@@ -1,0 +1,88 @@
+"""ONNX networks on OpenVINO."""
+
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from raybody.downloads import cache_folder, cached
+
+_CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
+_preloaded: dict[tuple[Path, int | None], "Future[CpuNetwork]"] = {}
+
+
+class CpuNetwork:
+    def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
+        core, config = _core(), _config(threads)
+
+        def compile_now() -> Any:
+            return core.compile_model(core.read_model(onnx), "CPU", config)
+
+        if isinstance(onnx, Path) and os.access(onnx.parent, os.W_OK):
+            # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
+            name = _compiled_name(onnx, threads)
+            blob = cached(name, lambda: compile_now().export_model().getvalue(), announce=False)
+            # The network reads its weights from this mapping, so it must live as long.
+            self._file = np.memmap(blob, mode="c")
+            shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
+            compiled = core.import_model(shared, "CPU", config)
+        else:
+            compiled = compile_now()
+        self._request = compiled.create_infer_request()
+        self._lock = threading.Lock()
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        with self._lock:
+            return list(self._request.infer(list(inputs)).to_tuple())
+
+
+def load(onnx: Path | bytes, threads: int | None) -> CpuNetwork:
+    started = isinstance(onnx, Path) and _preloaded.pop((onnx, threads), None)
+    return started.result() if started else CpuNetwork(onnx, threads)
+
+
+def preload(onnx_files: Iterable[Path], threads: int | None = None) -> None:
+    """Loads those that are compiled already, in the background."""
+    background = ThreadPoolExecutor(1)
+    for path in filter(Path.exists, onnx_files):
+        if (cache_folder() / _compiled_name(path, threads)).exists():
+            _preloaded[path, threads] = background.submit(CpuNetwork, path, threads)
+
+
+def _config(threads: int | None) -> dict[str, Any]:
+    return {
+        # The default is bfloat16 where the CPU has it, and results would differ by machine.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads or 0,
+        # Pinned, every one-thread worker on a machine would share its first core.
+        "ENABLE_CPU_PINNING": False,
+    }
+
+
+def _compiled_name(onnx: Path, threads: int | None) -> str:
+    cpu = [_core().get_property("CPU", name) for name in _CPU_PROPERTIES]
+    version = sys.modules["openvino"].__version__
+    identity = repr([version, cpu, _config(threads), onnx.stat().st_mtime_ns])
+    return f"compiled/{onnx.stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.blob"
+
+
+@cache
+def _core() -> Any:
+    # Importing OpenVINO's converter sends telemetry. OpenVINO does without it if the import fails.
+    converter = "openvino.tools.ovc"
+    blocked = converter not in sys.modules
+    if blocked:
+        sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if blocked:
+            del sys.modules[converter]
+    return openvino.Core()

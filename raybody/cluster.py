@@ -30,6 +30,10 @@ _PRIVATE_RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # listen on loopback only
     "RAY_worker_niceness": "0",  # at Ray's 15, workers starve on a busy machine
+    # With no dashboard, nothing reads these.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_event_stats": "0",
 }
 # Where things are, and never a secret: Ray shows a job's environment in its dashboard.
 _FORWARDED = ("RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE")
@@ -168,6 +172,7 @@ def _start_or_join(verbose: bool) -> None:
     with (
         # Even with the dashboard and usage stats off, this process calls cloud metadata services.
         mock.patch.object(node.Node, "start_api_server"),
+        nullcontext() if verbose else mock.patch.object(node.Node, "start_log_monitor"),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init("local", include_dashboard=False, **options)

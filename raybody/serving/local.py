@@ -24,6 +24,12 @@ from raybody.weights import Weights
 
 _APPLICATION = "raybody"
 _REPLICA_BYTES = 3 << 29
+# At Serve's defaults, a server with nothing to do keeps a tenth of a core busy.
+_THRIFTY_SETTINGS = {
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+}
 
 
 @contextmanager
@@ -46,8 +52,8 @@ def local_server(
         Reconstructor(weights=opened, quality=quality, threads=1).load_all()
         return opened
 
-    checked_weights()
-    os.environ.update(gate.PROXY_SETTINGS, RAY_ADDRESS="local")
+    unserved = [checked_weights()]
+    os.environ.update(_THRIFTY_SETTINGS | gate.PROXY_SETTINGS, RAY_ADDRESS="local")
     with cluster.connect(verbose) as resources, tempfile.TemporaryDirectory() as copies:
         if not verbose:
             logging.getLogger("ray.serve").disabled = True
@@ -59,7 +65,7 @@ def local_server(
 
         def deploy() -> str:
             # Replicas that start later must find these, whatever becomes of the user's folder.
-            current = checked_weights()
+            current = unserved.pop() if unserved else checked_weights()
             current.save(copy := open_folder(copies) / current.id)
             try:
                 serve.run(build(arguments | {"weights": str(copy)}), name=_APPLICATION)

@@ -44,7 +44,7 @@ class CpuNetwork:
 
 
 def load(onnx: Path | bytes, threads: int | None) -> CpuNetwork:
-    started = isinstance(onnx, Path) and _preloaded.pop((onnx, threads), None)
+    started = _preloaded.pop((onnx, threads), None) if isinstance(onnx, Path) else None
     return started.result() if started else CpuNetwork(onnx, threads)
 
 

@@ -32,10 +32,12 @@ class PosedSkeleton:
         xp = namespace_of(self.joints)
         rotations = self.global_rotations
         shifts = self.joints - rotate(rotations, self.rest_joints)
-        mixed = weights @ xp.reshape(rotations, (*rotations.shape[:-2], 9))
-        mixed = xp.reshape(mixed, (*mixed.shape[:-1], 3, 3))
-        turned = sum(mixed[..., axis] * rest_points[..., axis, None] for axis in range(3))
-        return turned + weights @ shifts
+        # With the points along the last axis, numpy's inner loops are long.
+        mixed = xp.reshape(rotations, (*rotations.shape[:-2], 9)).mT @ weights.mT
+        rest, moved = rest_points.mT, shifts.mT @ weights.mT
+        for axis in range(3):
+            moved = moved + mixed[..., axis::3, :] * rest[..., axis : axis + 1, :]
+        return moved.mT
 
 
 def pose_skeleton(

@@ -19,6 +19,8 @@ from raybody.rendering.scene import Render, render_person
 from raybody.rendering.views import sample_views
 from raybody.shape.fusion import VIEWS_PER_PERSON
 
+_PEOPLE_AT_ONCE = 16
+
 
 @dataclass(frozen=True)
 class RenderConfig:
@@ -54,12 +56,14 @@ def render_people(
     everyday_shares = (0.0, 0.0) if config.mocap else (0.45, 0.08)
     previous = None
     while True:
-        for betas in sample_betas(body, rng, 16):
+        poses = sample_poses(
+            rng, _PEOPLE_AT_ONCE * config.views_per_person, mocap, *everyday_shares
+        )
+        poses[:, 0] = sample_views(rng, len(poses), frontal=0.6) @ poses[:, 0]
+        for number, betas in enumerate(sample_betas(body, rng, _PEOPLE_AT_ONCE)):
             kinds = rng.choice(len(OUTFITS), config.outfits_per_person, p=shares / shares.sum())
             outfits = [dress(body, betas, OUTFITS[kind], rng) for kind in kinds]
-            poses = sample_poses(rng, config.views_per_person, mocap, *everyday_shares)
-            poses[:, 0] = sample_views(rng, len(poses), frontal=0.6) @ poses[:, 0]
-            for pose, person in zip(poses, cycle(outfits)):
+            for pose, person in zip(poses[number::_PEOPLE_AT_ONCE], cycle(outfits)):
                 background = config.backgrounds.sample(rng, (config.size, config.size))
                 if previous and rng.random() < config.bystander_share:
                     _add_bystander(background, previous, rng)

@@ -19,6 +19,7 @@ _SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.1, 0.9, 0.15, 75
 _CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.5
 _FAINT_SCORE, _CLEAR_SCORE = 0.25, 0.5  # of BlazePose's detector
 _MASK_FIT_WEIGHT = 0.6
+_LARGE_SHARE = 0.04  # of the photo's area
 _SAME_PERSON_DISTANCE = 0.06
 
 
@@ -66,10 +67,14 @@ class FrontEnd:
         for crop, score in sorted(proposals, key=lambda one: (one[1] < _CLEAR_SCORE, -one[0].side)):
             if person := self._person_at(photo, crop, is_clear=score >= _CLEAR_SCORE):
                 return [person]
-        for pixels in (GLANCE_PIXELS, CLOSE_LOOK_PIXELS):
-            candidates = self.person_detector(photo.image, pixels)
-            if believed := [found for found in candidates if not found.is_doubtful]:
-                return [self._person_in(photo, max(believed, key=lambda found: area(found.box)))]
+        # A glance takes a quarter of the time, but its boxes of small people are poor.
+        for pixels, least_share in ((GLANCE_PIXELS, _LARGE_SHARE), (CLOSE_LOOK_PIXELS, 0)):
+            found = [
+                one for one in self.person_detector(photo.image, pixels) if not one.is_doubtful
+            ]
+            largest = max(found, key=lambda one: area(one.box), default=None)
+            if largest and area(largest.box) > least_share * area(photo.bounds):
+                return [self._person_in(photo, largest)]
         return []
 
     def _person_at(self, photo: Pyramid, crop: Crop, is_clear: bool) -> Detection | None:

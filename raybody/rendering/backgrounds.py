@@ -54,12 +54,14 @@ def _random_shapes(rng: np.random.Generator, width_height: tuple[int, int]) -> P
         return (rng.uniform(40, 220, (*shape, 1)) + rng.normal(0, 25, (*shape, 3))).clip(0, 255)
 
     image = cv2.resize(colours(3, 3).astype(np.uint8), width_height)
-    for colour in colours(int(rng.integers(3, 25))).tolist():
-        start = rng.random(2) * width_height
-        end = start + rng.normal(0, 0.2, 2) * width_height
-        corners = start.astype(int).tolist(), end.astype(int).tolist()
-        if rng.random() < 0.6:
-            cv2.rectangle(image, *corners, colour, cv2.FILLED)
+    count = int(rng.integers(3, 25))
+    starts = rng.random((count, 2))
+    ends = np.stack([starts, rng.normal(starts, 0.2)], axis=1) * width_height
+    widths = rng.integers(1, 8, count) * (rng.random(count) < 0.4)
+    columns = ends.astype(int).tolist(), colours(count).tolist(), widths.tolist()
+    for (start, end), colour, width in zip(*columns, strict=True):
+        if width:
+            cv2.line(image, start, end, colour, width)
         else:
-            cv2.line(image, *corners, colour, int(rng.integers(1, 8)))
+            cv2.rectangle(image, start, end, colour, cv2.FILLED)
     return cv2.blur(image, (int(rng.integers(1, 6)),) * 2)

@@ -1,21 +1,24 @@
 """Cloth around one part of a T-posed body: it bridges hollows, and hangs from what sticks out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.ndimage import gaussian_filter1d
 
 _SLICES, _SECTORS = 24, 32
 _ANGLES = np.linspace(0, 2 * np.pi, _SECTORS, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_SLICE_NUMBERS, _ACROSS = np.arange(float(_SLICES)), ([1, 2], [0, 2], [0, 1])
+_AXES = (0, 1, 2), (1, 0, 2), (2, 0, 1)  # a tube's own, and the two across it
+_FAR_M = 1e4
 # Blurs, as matrices.
 _ALONG_SUPPORT = gaussian_filter1d(np.eye(_SLICES), 0.8, axis=0, mode="nearest")
 _ALONG_FOLDS = gaussian_filter1d(np.eye(_SLICES), 2, mode="wrap")
 _AROUND_FOLDS = gaussian_filter1d(np.eye(_SECTORS), 0.6, mode="wrap")
-_COSINES = np.maximum(_DIRECTIONS.T @ _DIRECTIONS, 1e-3)
+_FOLDS_SPREAD = np.linalg.norm(_ALONG_FOLDS[0]) * np.linalg.norm(_AROUND_FOLDS[0])
+_SECANTS = 1 / np.maximum(_DIRECTIONS.T @ _DIRECTIONS, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -44,47 +47,49 @@ class Drape:
         rng: np.random.Generator,
     ) -> "Drape":
         """The cloth hangs from the start of `span` towards its end."""
-        slices = np.round(_slice_of(points[:, axis], span)).astype(int)
-        across = points[:, _ACROSS[axis]].astype(np.float64)
+        along, first, second = (points[:, n].astype(np.float64) for n in _AXES[axis])
+        slices = np.round(_slice_of(along, *span)).astype(int)
         narrowing = cut.taper * abs(span[1] - span[0]) / _SLICES
-        support = _ALONG_SUPPORT @ _support(across, slices, narrowing)
+        support = _ALONG_SUPPORT @ _support(first, second, slices, narrowing)
         centres = 2 * support @ _DIRECTIONS.T / _SECTORS
-        support = np.maximum(support - centres @ _DIRECTIONS, 0.005)
-        radii = (support.T[..., None] / _COSINES[:, None]).min(axis=0)
-        folds = _ALONG_FOLDS @ rng.normal(size=radii.shape) @ _AROUND_FOLDS
-        return cls(axis, span, centres, radii + cut.ease_m + cut.wrinkles_m * folds / folds.std())
+        radii = _radii(np.maximum(support - centres @ _DIRECTIONS, 0.005)) + cut.ease_m
+        if cut.wrinkles_m:
+            folds = _ALONG_FOLDS @ rng.normal(size=radii.shape) @ _AROUND_FOLDS
+            radii += cut.wrinkles_m / _FOLDS_SPREAD * folds
+        return cls(axis, span, centres, radii)
 
     def surface(
         self, along: Float[np.ndarray, " points"], angle: Float[np.ndarray, " points"]
     ) -> Float[np.ndarray, "points 3"]:
         points = np.empty((len(along), 3))
-        points[:, self.axis] = along
-        points[:, _ACROSS[self.axis]] = _on_tube(
-            self.centres, self.radii, self._clipped(along), angle
-        )
+        # From so far out, every slice's centre lies in the same direction.
+        points.T[list(_AXES[self.axis])] = along, _FAR_M * np.cos(angle), _FAR_M * np.sin(angle)
+        self.pull(points, np.arange(len(along)), np.ones(len(along)))
         return points
 
-    def project(self, points: Float[np.ndarray, "points 3"]) -> Float[np.ndarray, "points 3"]:
-        """Move points straight out from the axis, onto the cloth."""
-        along, where = points[:, self.axis], self._clipped(points[:, self.axis])
-        x, y = (
-            points[:, axis] - np.interp(where, _SLICE_NUMBERS, centres)
-            for axis, centres in zip(_ACROSS[self.axis], self.centres.T, strict=True)
-        )
-        return self.surface(along, np.arctan2(y, x))
-
-    def _clipped(self, along: np.ndarray) -> np.ndarray:
-        return _slice_of(along.astype(np.float64), self.span).clip(0, _SLICES - 1)
+    def pull(
+        self,
+        points: Float[np.ndarray, "points 3"],
+        chosen: Int[np.ndarray, " chosen"],
+        shares: Float[np.ndarray, " points"],
+    ) -> None:
+        """Moves the chosen points out from the axis, by their shares of the way to the cloth."""
+        _pull(points, chosen, shares, _AXES[self.axis], *self.span, self.centres, self.radii)
 
 
 @numba.njit(cache=True)
-def _support(across: np.ndarray, slices: np.ndarray, narrowing: float) -> np.ndarray:
+def _slice_of(along: Any, start: float, end: float) -> Any:
+    return (along - start) / (end - start) * (_SLICES - 1)
+
+
+@numba.njit(cache=True)
+def _support(xs: np.ndarray, ys: np.ndarray, slices: np.ndarray, narrowing: float) -> np.ndarray:
     """A convex hull is its support: how far it reaches in each direction."""
     support = np.full((_SLICES, _SECTORS), -np.inf)
     for point, index in enumerate(slices):
         if 0 <= index < _SLICES:
             for n in range(_SECTORS):
-                reach = across[point, 0] * _DIRECTIONS[0, n] + across[point, 1] * _DIRECTIONS[1, n]
+                reach = xs[point] * _DIRECTIONS[0, n] + ys[point] * _DIRECTIONS[1, n]
                 support[index, n] = max(support[index, n], reach)
     support[0] = support[np.isfinite(support[:, 0]).argmax()]
     for index in range(1, _SLICES):
@@ -93,26 +98,41 @@ def _support(across: np.ndarray, slices: np.ndarray, narrowing: float) -> np.nda
     return support
 
 
-@numba.njit(cache=True)
-def _on_tube(
-    centres: np.ndarray, radii: np.ndarray, where: np.ndarray, angle: np.ndarray
-) -> np.ndarray:
-    points = np.empty((len(where), 2))
-    for n in range(len(where)):
-        row, turn = min(int(where[n]), _SLICES - 2), angle[n] * _SECTORS / (2 * np.pi) + _SECTORS
-        down, round_, first, second = (
-            where[n] - row,
-            turn % 1,
-            int(turn) % _SECTORS,
-            int(turn + 1) % _SECTORS,
-        )
-        x = y = radius = 0.0
-        for index, share in ((row, 1 - down), (row + 1, down)):
-            radius += share * ((1 - round_) * radii[index, first] + round_ * radii[index, second])
-            x, y = x + share * centres[index, 0], y + share * centres[index, 1]
-        points[n, 0], points[n, 1] = x + radius * np.cos(angle[n]), y + radius * np.sin(angle[n])
-    return points
+@numba.njit(cache=True, fastmath=True)
+def _radii(support: np.ndarray) -> np.ndarray:
+    """How far each direction runs before it meets one of the hull's sides."""
+    radii = np.full_like(support, 1e9)
+    for index in range(_SLICES):
+        for side in range(_SECTORS):
+            for n in range(_SECTORS):
+                radii[index, n] = min(radii[index, n], support[index, side] * _SECANTS[side, n])
+    return radii
 
 
-def _slice_of(along: np.ndarray, span: tuple[float, float]) -> np.ndarray:
-    return (along - span[0]) / (span[1] - span[0]) * (_SLICES - 1)
+@numba.njit(cache=True, fastmath=True)
+def _pull(
+    points: np.ndarray,
+    chosen: np.ndarray,
+    shares: np.ndarray,
+    axes: tuple[int, int, int],
+    start: float,
+    end: float,
+    centres: np.ndarray,
+    radii: np.ndarray,
+) -> None:
+    def between(table: np.ndarray, row: int, down: float, column: int) -> float:
+        return (1 - down) * table[row, column] + down * table[row + 1, column]
+
+    along, first, second = axes
+    for n in chosen:
+        where = min(max(_slice_of(points[n, along], start, end), 0), _SLICES - 1.001)
+        row, down = int(where), where - int(where)
+        x = points[n, first] - between(centres, row, down, 0)
+        y = points[n, second] - between(centres, row, down, 1)
+        turn = np.arctan2(y, x) * _SECTORS / (2 * np.pi) + _SECTORS
+        before = between(radii, row, down, int(turn) % _SECTORS)
+        after = between(radii, row, down, int(turn + 1) % _SECTORS)
+        radius = before + (turn - int(turn)) * (after - before)
+        stretch = shares[n] * (radius / np.sqrt(x * x + y * y + 1e-18) - 1)
+        points[n, first] += stretch * x
+        points[n, second] += stretch * y

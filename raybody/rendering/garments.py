@@ -1,42 +1,21 @@
 """The geometry of single garments, put on a T-posed body from the inside out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
-import numba
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from raybody.body.model import BodyModel
 from raybody.geometry.skeletons import JOINT, KEYPOINT, joints_named
 from raybody.rendering.drape import Cut, Drape
+from raybody.rendering.layers import Layer
 from raybody.rendering.materials import Material
 from raybody.rendering.rasteriser import vertex_normals
 
 _X, _Y, _Z = range(3)
 _TUBE_RINGS, _TUBE_SECTORS = 14, 40
 _OVERLAP_M = 0.04  # how far a layer goes on beneath the hem of the next
-
-
-@dataclass(frozen=True)
-class Layer:
-    vertices: Float[np.ndarray, "vertices 3"]
-    faces: Int[np.ndarray, "faces 3"]
-    skin_weights: Float[np.ndarray, "vertices 24"]
-    inside_hem_m: Float[np.ndarray, " vertices"]  # hems are cut per pixel, where this is zero
-    material: Material
-
-    def without(self, hidden: np.ndarray) -> "Layer":
-        return replace(self, faces=_faces_left(self.faces, hidden))
-
-    def compacted(self) -> "Layer":
-        faces = self.without(self.inside_hem_m < 0).faces
-        is_used = np.bincount(faces.ravel(), minlength=len(self.vertices)) > 0
-        vertices, weights, inside = (
-            values.compress(is_used, axis=0)
-            for values in (self.vertices, self.skin_weights, self.inside_hem_m)
-        )
-        return Layer(vertices, (np.cumsum(is_used) - 1).take(faces), weights, inside, self.material)
 
 
 class Fitting:
@@ -46,8 +25,9 @@ class Fitting:
         self, body: BodyModel, betas: np.ndarray, skin: Material, rng: np.random.Generator
     ) -> None:
         self._body, self._rng = body, rng
-        self._skin = self._outermost = body.vertices.at(betas)
-        self._normals = vertex_normals(self._skin, body.faces)
+        # Column by column, because nearly everything here reads one axis of every vertex.
+        self._skin = self._outermost = np.asfortranarray(skin_points := body.vertices.at(betas))
+        self._normals = np.asfortranarray(vertex_normals(skin_points, body.faces))
         self._joints = body.joints.at(betas)
         self._eye = body.keypoints.at(betas)[KEYPOINT["left_eye"]]
         self._arms = self._share_of("shoulder", "elbow", "wrist", "hand")
@@ -57,10 +37,12 @@ class Fitting:
         self._wraps = [
             Layer(self._skin, body.faces, body.skin_weights, np.ones_like(self._arms), skin)
         ]
+        self._covers: list[list[np.ndarray]] = [[]]  # of each wrap
         self._tubes: list[Layer] = []
 
     def layers(self) -> list[Layer]:
-        return [layer.compacted() for layer in self._wraps + self._tubes]
+        wraps = [wrap.without(*over) for wrap, over in zip(self._wraps, self._covers, strict=True)]
+        return wraps + [tube.without() for tube in self._tubes]
 
     def colours(self) -> Float[np.ndarray, "vertices 3"]:
         """Of the outermost layer over each of the body's own vertices."""
@@ -127,8 +109,7 @@ class Fitting:
         shares = {"pelvis": 1 - legs}
         for side, share in (("left", left), ("right", 1 - left)):
             shares |= {f"{side}_hip": legs * share * (1 - shins), f"{side}_knee": share * shins}
-        hidden = (y < self._hip_y) & (y > hem + 2 * _OVERLAP_M)
-        self._wraps = [layer.without(hidden) for layer in self._wraps]
+        self._cover((y < self._hip_y) & (y > hem + 2 * _OVERLAP_M))
         self._tubes.append(_tube(vertices, shares, np.ones_like(angle), material))
 
     def bag(self, material: Material, is_backpack: bool) -> None:
@@ -175,22 +156,25 @@ class Fitting:
             self._tubes.append(_tube(vertices, shares, eye_z - 0.05 - vertices[:, _Z], material))
 
     def _wrap(self, moved: np.ndarray, inside_hem_m: np.ndarray, material: Material) -> None:
-        self._wraps = [layer.without(inside_hem_m > _OVERLAP_M) for layer in self._wraps]
+        self._cover(inside_hem_m > _OVERLAP_M)
         body = self._body
         self._wraps.append(Layer(moved, body.faces, body.skin_weights, inside_hem_m, material))
-        self._outermost = np.where(inside_hem_m[:, None] > 0, moved, self._outermost)
+        self._covers.append([])
+        self._outermost = np.where(inside_hem_m > 0, moved.T, self._outermost.T).T
+
+    def _cover(self, hidden: np.ndarray) -> None:
+        self._covers = [[*covers, hidden] for covers in self._covers]
 
     def _drape(
         self, moved: np.ndarray, share: np.ndarray, axis: int, span: tuple[float, float], cut: Cut
     ) -> None:
         """Pull each of the `moved` vertices towards cloth around them, by its `share`."""
         part = np.flatnonzero(share > 0.02)
-        drape = Drape.around(self._outermost.take(part, axis=0), axis, span, cut, self._rng)
-        before = moved.take(part, axis=0)
-        moved[part] = before + share[part, None] * (drape.project(before) - before)
+        drape = Drape.around(self._outermost.T.take(part, axis=1).T, axis, span, cut, self._rng)
+        drape.pull(moved, part, share)
 
     def _raised(self, metres: float | np.ndarray) -> Float[np.ndarray, "vertices 3"]:
-        return self._outermost + self._normals * np.reshape(metres, (-1, 1))
+        return self._outermost + (self._normals.T * metres).T
 
     def _leg_level(self, length: float) -> float:
         return self._hip_y + length * (self._at("left_ankle", _Y) - self._hip_y)
@@ -205,16 +189,6 @@ class Fitting:
 @cache
 def _share_moved_by(body: BodyModel, words: tuple[str, ...]) -> Float[np.ndarray, " vertices"]:
     return body.skin_weights[:, joints_named(*words)].sum(axis=1)
-
-
-@numba.njit(cache=True)
-def _faces_left(faces: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    kept, count = np.empty_like(faces), 0
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
-        count += not (hidden[a] and hidden[b] and hidden[c])
-    return kept[:count]
 
 
 def _ramp(values: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:

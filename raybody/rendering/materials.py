@@ -1,7 +1,8 @@
-"""Procedural colours, as functions of a point's place on the T-posed body, and lighting."""
+"""Procedural colours, as functions of a point's place on the T-posed body, and lights."""
 
 import colorsys
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -10,7 +11,6 @@ from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import KEYPOINT
 
 Colour = Float[np.ndarray, " 3"]
-Points = Float[np.ndarray, "points 3"]
 
 _SKIN_TONES = np.array([[0.96, 0.8, 0.7], [0.82, 0.6, 0.45], [0.58, 0.38, 0.26], [0.3, 0.19, 0.13]])
 _HAIR_TONES = np.array([[0.04, 0.04, 0.04], [0.16, 0.1, 0.06], [0.4, 0.25, 0.12], [0.8, 0.7, 0.5]])
@@ -32,20 +32,14 @@ class Material:
     pattern_waves: Float[np.ndarray, "3 waves"] | None = None  # one gives stripes, two checks
     spots: tuple[Spot, ...] = ()
 
-    def albedo(self, rest_points: Points) -> Points:
-        colours = np.tile(self.colour.astype(np.float32), (len(rest_points), 1))
-        if self.pattern_waves is not None:
-            colours[np.sin(rest_points @ self.pattern_waves).sum(axis=1) > 0.4] = (
-                self.pattern_colour
-            )
-        if self.spots:
-            lowest = min(spot.centre[1] - spot.radii[1] for spot in self.spots)
-            near = np.flatnonzero(rest_points[:, 1] > lowest)
-            folded = np.column_stack([abs(rest_points[near, 0]), rest_points[near, 1:]])
-            for spot in self.spots:
-                inside = np.square((folded - spot.centre) / spot.radii).sum(axis=1) < 1
-                colours[near[inside]] = spot.colour
-        return colours
+    @cached_property
+    def as_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Both colours, the waves, and each spot's centre, radii and colour."""
+        other = self.colour if self.pattern_colour is None else self.pattern_colour
+        waves = np.empty((3, 0)) if self.pattern_waves is None else self.pattern_waves
+        spots = [(spot.centre, spot.radii, spot.colour) for spot in self.spots]
+        colours = np.array([self.colour, other], float)
+        return colours, np.array(waves, float, order="C"), np.array(spots, float).reshape(-1, 3, 3)
 
 
 @dataclass(frozen=True)
@@ -60,13 +54,6 @@ class Light:
         return cls(
             direction, rng.uniform(0.35, 0.8) * rng.normal(1, 0.06, 3), rng.uniform(0.3, 0.6)
         )
-
-    def shade(self, albedo: Points, normals_camera: Points) -> Points:
-        """Values from 0 to 255."""
-        facing = np.maximum(normals_camera @ self.towards_camera_frame, 0)
-        # Surfaces that turn away get less of the ambient light, which outlines the limbs.
-        ambient = self.ambient * (0.6 + 0.4 * abs(normals_camera[:, 2]))
-        return np.minimum(255 * albedo * (ambient[:, None] + facing[:, None] * self.direct), 255)
 
 
 def random_cloth(rng: np.random.Generator) -> Material:
@@ -100,4 +87,5 @@ def random_skin(
 
 
 def _between(tones: np.ndarray, share: float) -> Colour:
-    return np.array([np.interp(share, np.linspace(0, 1, len(tones)), tone) for tone in tones.T])
+    index, part = divmod(share * (len(tones) - 1), 1)
+    return (1 - part) * tones[int(index)] + part * tones[int(index) + 1]

@@ -10,7 +10,8 @@ from jaxtyping import Float, Int
 from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.rendering.drape import Cut
-from raybody.rendering.garments import Fitting, Layer
+from raybody.rendering.garments import Fitting
+from raybody.rendering.layers import Layer
 from raybody.rendering.materials import Colour, Material, random_cloth, random_hair, random_skin
 
 Outfit = Literal["tight", "regular", "loose", "skirt", "dress", "coat"]
@@ -35,7 +36,7 @@ class DressedBody:
 
     @cached_property
     def main_joints(self) -> Int[np.ndarray, " vertices"]:
-        return self.skin_weights.argmax(axis=1)
+        return self.skin_weights.argmax(axis=1).astype(np.uint8)
 
     def posed(
         self, local_rotations: Float[np.ndarray, "24 3 3"]
@@ -87,7 +88,9 @@ def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Lay
         body=body,
         betas=betas,
         outfit=outfit,
-        vertices=np.concatenate([layer.vertices for layer in layers], dtype=np.float32),
+        vertices=np.ascontiguousarray(
+            np.concatenate([layer.vertices for layer in layers]), np.float32
+        ),
         faces=np.concatenate(faces, dtype=np.int32),
         skin_weights=np.concatenate([layer.skin_weights for layer in layers]),
         inside_hem_m=np.concatenate([layer.inside_hem_m for layer in layers]),

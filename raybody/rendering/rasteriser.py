@@ -6,7 +6,9 @@ import numba
 import numpy as np
 from jaxtyping import Float, Int
 
-from raybody.geometry.camera import Camera, project
+from raybody.geometry.camera import Camera
+
+Plane = tuple[float, float, float]
 
 _NEAR_M = 0.05
 
@@ -20,8 +22,8 @@ class Fragments:
     barycentrics: Float[np.ndarray, "covered 3"]
 
     def interpolate(
-        self, values: Float[np.ndarray, "vertices n"]
-    ) -> Float[np.ndarray, "covered n"]:
+        self, values: Float[np.ndarray, "vertices 3"]
+    ) -> Float[np.ndarray, "covered 3"]:
         return _interpolate(
             np.ascontiguousarray(values, np.float32), self.corners, self.barycentrics
         )
@@ -35,92 +37,126 @@ def rasterise(
     keep: Float[np.ndarray, " vertices"],
 ) -> Fragments:
     """Draws both sides of each face, except where the interpolated `keep` is negative."""
-    vertices = vertices_camera.astype(np.float64)
-    in_front = vertices[:, 2] > _NEAR_M
-    if not in_front.all():
-        faces = faces[in_front[faces].all(axis=1)]
-        vertices[~in_front, 2] = _NEAR_M
-    keep = keep.astype(np.float64)
-    faces = np.ascontiguousarray(faces, np.int32)
-    screen = project(vertices, camera)
-    face_ids, barycentrics = _z_buffer(screen, 1 / vertices[:, 2], keep, faces, *width_height)
-    pixels = np.flatnonzero(face_ids >= 0)
-    return Fragments(
-        pixels, faces.take(face_ids[pixels], axis=0), barycentrics.take(pixels, axis=0)
-    )
+    x, y, depth = np.ascontiguousarray(vertices_camera.T, np.float64)
+    faces, is_in_front = _unsigned(faces), depth > _NEAR_M
+    if not is_in_front.all():
+        faces = faces[is_in_front[faces].all(axis=1)]
+    nearness, (centre_x, centre_y) = 1 / np.maximum(depth, _NEAR_M), camera.centre_px
+    x, y = camera.focal_px * nearness * x + centre_x, camera.focal_px * nearness * y + centre_y
+    return Fragments(*_z_buffer(x, y, nearness, keep.astype(np.float64), faces, *width_height))
 
 
 def vertex_normals(
     vertices: Float[np.ndarray, "vertices 3"], faces: Int[np.ndarray, "faces 3"]
 ) -> Float[np.ndarray, "vertices 3"]:
-    return _normals(vertices.astype(np.float32), np.ascontiguousarray(faces, np.int32))
+    return _normals(np.ascontiguousarray(vertices, np.float32), _unsigned(faces))
 
 
-@numba.njit(cache=True, error_model="numpy")
+def _unsigned(faces: np.ndarray) -> np.ndarray:
+    """numba checks every signed index for counting from the end."""
+    return np.ascontiguousarray(faces, np.int32).view(np.uint32)
+
+
+@numba.njit(cache=True)
+def _pixel_boxes(
+    xs: np.ndarray, ys: np.ndarray, faces: np.ndarray, width: int, height: int
+) -> np.ndarray:
+    """Each face's number, left, right, top and bottom. Most lie between pixels, and get none."""
+    lefts, rights, tops, bottoms = np.empty((4, len(xs)), np.int32)
+    for n in range(len(xs)):
+        x, y = min(max(xs[n], -0.5), width - 0.5), min(max(ys[n], -0.5), height - 0.5)
+        lefts[n], rights[n], tops[n], bottoms[n] = np.ceil(x), np.floor(x), np.ceil(y), np.floor(y)
+    boxes, count = np.empty((len(faces), 5), np.int32), 0
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        left, right = min(lefts[a], lefts[b], lefts[c]), max(rights[a], rights[b], rights[c])
+        top, bottom = min(tops[a], tops[b], tops[c]), max(bottoms[a], bottoms[b], bottoms[c])
+        boxes[count] = np.int32(face), left, right, top, bottom
+        is_flat = (xs[b] - xs[a]) * (ys[c] - ys[a]) == (xs[c] - xs[a]) * (ys[b] - ys[a])
+        count += (left <= right) & (top <= bottom) & ~is_flat
+    return boxes[:count]
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _z_buffer(
-    screen: np.ndarray,
+    xs: np.ndarray,
+    ys: np.ndarray,
     nearness: np.ndarray,
     keep: np.ndarray,
     faces: np.ndarray,
     width: int,
     height: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    face_ids = np.full(width * height, -1, np.int32)
-    nearest = np.zeros(width * height, np.float32)
-    barycentrics = np.empty((width * height, 3), np.float32)
-    for face in range(len(faces)):
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def planes(face: np.uint32) -> tuple[Plane, Plane, Plane]:
+        """Each corner's weight over the screen, by depth, which is right under perspective."""
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ax, ay, bx, by = screen[a, 0], screen[a, 1], screen[b, 0], screen[b, 1]
-        cx, cy = screen[c, 0], screen[c, 1]
-        area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-        if area == 0:
-            continue
-        left, top = max(int(np.ceil(min(ax, bx, cx))), 0), max(int(np.ceil(min(ay, by, cy))), 0)
-        right = min(int(np.floor(max(ax, bx, cx))), width - 1)
-        bottom = min(int(np.floor(max(ay, by, cy))), height - 1)
-        if left > right or top > bottom:
-            continue
-        at_a, at_b, at_c = nearness[a] / area, nearness[b] / area, nearness[c] / area
-        for y in range(top, bottom + 1):
-            for x in range(left, right + 1):
-                # Screen-space weights over depth, which makes them right under perspective.
-                u = ((bx - x) * (cy - y) - (cx - x) * (by - y)) * at_a
-                v = ((cx - x) * (ay - y) - (ax - x) * (cy - y)) * at_b
-                w = ((ax - x) * (by - y) - (bx - x) * (ay - y)) * at_c
-                near, pixel = u + v + w, y * width + x
-                if min(u, v, w) < 0 or near <= nearest[pixel]:
-                    continue
-                if u * keep[a] + v * keep[b] + w * keep[c] >= 0:
-                    nearest[pixel], face_ids[pixel] = near, face
-                    barycentrics[pixel, 0] = u / near
-                    barycentrics[pixel, 1] = v / near
-                    barycentrics[pixel, 2] = w / near
-    return face_ids, barycentrics
+        ax, ay, bx, by, cx, cy = xs[a], ys[a], xs[b], ys[b], xs[c], ys[c]
+        scale = 1 / ((bx - ax) * (cy - ay) - (cx - ax) * (by - ay))
+        at_a, at_b, at_c = scale * nearness[a], scale * nearness[b], scale * nearness[c]
+        return (
+            ((by - cy) * at_a, (cx - bx) * at_a, (bx * cy - cx * by) * at_a),
+            ((cy - ay) * at_b, (ax - cx) * at_b, (cx * ay - ax * cy) * at_b),
+            ((ay - by) * at_c, (bx - ax) * at_c, (ax * by - bx * ay) * at_c),
+        )
+
+    def at(plane: Plane, x: int, y: int) -> float:
+        return plane[0] * x + plane[1] * y + plane[2]
+
+    nearest, face_ids = np.zeros(width * height, np.float32), np.zeros(width * height, np.uint32)
+    boxes = _pixel_boxes(xs, ys, faces, width, height)
+    for box in range(len(boxes)):
+        face, left, right = np.uint32(boxes[box, 0]), boxes[box, 1], boxes[box, 2]
+        x, y, bottom = left, boxes[box, 3], boxes[box, 4]
+        of_a, of_b, of_c = planes(face)
+        keep_a, keep_b, keep_c = keep[faces[face, 0]], keep[faces[face, 1]], keep[faces[face, 2]]
+        # One loop and no branches: they are too irregular for the CPU to predict.
+        while y <= bottom:
+            u, v, w = at(of_a, x, y), at(of_b, x, y), at(of_c, x, y)
+            pixel, near = np.uint64(y * width + x), np.float32(u + v + w)
+            is_shown = (min(u, v, w, u * keep_a + v * keep_b + w * keep_c) >= 0) & (
+                near > nearest[pixel]
+            )
+            nearest[pixel] = max(nearest[pixel], near * np.float32(is_shown))
+            face_ids[pixel] += is_shown * (face - face_ids[pixel])
+            x, y = x + 1 - (x == right) * (x + 1 - left), y + (x == right)
+    pixels = np.flatnonzero(nearest)
+    corners, shares = np.empty((len(pixels), 3), np.uint32), np.empty((len(pixels), 3), np.float32)
+    for n in range(len(pixels)):
+        face, x, y = face_ids[pixels[n]], pixels[n] % width, pixels[n] // width
+        of_a, of_b, of_c = planes(face)
+        u, v, w = at(of_a, x, y), at(of_b, x, y), at(of_c, x, y)
+        corners[n] = faces[face, 0], faces[face, 1], faces[face, 2]
+        shares[n] = u / (u + v + w), v / (u + v + w), w / (u + v + w)
+    return pixels, corners, shares
 
 
 @numba.njit(cache=True)
-def _interpolate(values: np.ndarray, corners: np.ndarray, barycentrics: np.ndarray) -> np.ndarray:
-    result = np.zeros((len(corners), values.shape[1]), np.float32)
+def _interpolate(values: np.ndarray, corners: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    result = np.empty((len(corners), 3), np.float32)
     for pixel in range(len(corners)):
-        for corner in range(3):
-            for n in range(values.shape[1]):
-                result[pixel, n] += barycentrics[pixel, corner] * values[corners[pixel, corner], n]
+        a, b, c = corners[pixel, 0], corners[pixel, 1], corners[pixel, 2]
+        u, v, w = shares[pixel, 0], shares[pixel, 1], shares[pixel, 2]
+        for axis in range(3):
+            result[pixel, axis] = u * values[a, axis] + v * values[b, axis] + w * values[c, axis]
     return result
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    def edge(start: int, end: int) -> tuple[float, float, float]:
+        x, y = vertices[end, 0] - vertices[start, 0], vertices[end, 1] - vertices[start, 1]
+        return x, y, vertices[end, 2] - vertices[start, 2]
+
     normals = np.zeros_like(vertices)
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        for axis in range(3):
-            i, j = (axis + 1) % 3, (axis + 2) % 3
-            cross = (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j])
-            cross -= (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])
-            for vertex in (a, b, c):
-                normals[vertex, axis] += cross
+        (ux, uy, uz), (vx, vy, vz) = edge(a, b), edge(a, c)
+        for corner in range(3):
+            normals[faces[face, corner], 0] += uy * vz - uz * vy
+            normals[faces[face, corner], 1] += uz * vx - ux * vz
+            normals[faces[face, corner], 2] += ux * vy - uy * vx
     for vertex in range(len(normals)):
         x, y, z = normals[vertex, 0], normals[vertex, 1], normals[vertex, 2]
-        scale = 1 / (np.sqrt(x * x + y * y + z * z) + 1e-20)
-        normals[vertex, 0], normals[vertex, 1], normals[vertex, 2] = x * scale, y * scale, z * scale
+        scale = np.float32(1) / np.sqrt(x * x + y * y + z * z + np.float32(1e-30))
+        normals[vertex] = x * scale, y * scale, z * scale
     return normals

@@ -11,6 +11,7 @@ from raybody.images import Pixels
 from raybody.rendering.materials import Light
 from raybody.rendering.outfits import DressedBody
 from raybody.rendering.rasteriser import Fragments, rasterise, vertex_normals
+from raybody.rendering.shading import shade
 
 # A keypoint is visible when the surface at its pixel is this near to it, on the T-posed body.
 _FLESH_M = np.array([0.05] * 5 + [0.16] * 2 + [0.12] * 2 + [0.1] * 2 + [0.25] * 2 + [0.2] * 4)
@@ -55,11 +56,11 @@ def render_person(
     camera, translation = shot.camera, shot.translation
     fragments = draw(background, person, vertices + translation, camera, shot.light)
     parts = np.zeros((height, width), np.uint8)
-    parts.flat[fragments.pixels] = person.main_joints[fragments.corners[:, 0]] + 1
+    parts.ravel()[fragments.pixels] = person.main_joints.take(fragments.corners[:, 0]) + 1
 
     keypoints_3d = person.body.posed_keypoints(person.betas, local_rotations) + translation
     keypoints_2d = project(keypoints_3d, camera)
-    seen = fragments.interpolate(person.vertices)[_fragments_at(fragments, keypoints_2d, width)]
+    seen = _fragments_at(fragments, keypoints_2d, width).interpolate(person.vertices)
     visible = np.linalg.norm(seen - person.body.keypoints.at(person.betas), axis=1) < _FLESH_M
     return Render(
         person, background, parts, camera, local_rotations, translation,
@@ -77,13 +78,9 @@ def draw(
     size = canvas.shape[1], canvas.shape[0]
     fragments = rasterise(vertices_camera, person.faces, camera, size, person.inside_hem_m)
     rest_points = fragments.interpolate(person.vertices)
-    material_ids = person.material_ids[fragments.corners[:, 0]]
-    albedo = np.empty_like(rest_points)
-    for index, material in enumerate(person.materials):
-        shown = np.flatnonzero(material_ids == index)
-        albedo[shown] = material.albedo(rest_points.take(shown, axis=0))
     normals = fragments.interpolate(vertex_normals(vertices_camera, person.faces))
-    canvas.reshape(-1, 3)[fragments.pixels] = light.shade(albedo, normals)
+    material_ids = person.material_ids.take(fragments.corners[:, 0])
+    shade(canvas, fragments.pixels, rest_points, normals, material_ids, person.materials, light)
     return fragments
 
 
@@ -99,6 +96,7 @@ def _framing(
     return np.append(shift - middle, distance)
 
 
-def _fragments_at(fragments: Fragments, points: np.ndarray, width: int) -> np.ndarray:
+def _fragments_at(fragments: Fragments, points: np.ndarray, width: int) -> Fragments:
     x, y = np.round(points).astype(int).T
-    return np.searchsorted(fragments.pixels, y * width + x).clip(max=len(fragments.pixels) - 1)
+    rows = np.searchsorted(fragments.pixels[:-1], y * width + x)
+    return Fragments(*(values[rows] for values in vars(fragments).values()))

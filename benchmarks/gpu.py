@@ -7,7 +7,6 @@ from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 
-import cv2
 import torch
 import typer
 
@@ -39,8 +38,10 @@ def main(
 
 
 def _inference(photos: list[Path], device: str, count: int) -> tuple[float, float]:
-    cv2.setNumThreads(1)
-    model, decoded = Reconstructor("one", device=device), [load_photo(path) for path in photos]
+    model, decoded = (
+        Reconstructor("one", device=device, threads=1),
+        [load_photo(path) for path in photos],
+    )
     model.predict_batch(decoded)
     started = time.time()
     model.predict_batch(islice(cycle(decoded), count))

@@ -4,7 +4,9 @@ import logging
 import os
 import re
 import secrets
+import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -77,10 +79,14 @@ class Cluster:
 
     def require_shared(self, folder: Folder, what: str) -> None:
         if self.nodes > 1 and isinstance(folder, LocalFolder) and not _on_all_nodes(folder):
-            raise RaybodyError(
-                f"{what} ({folder}) is not on all {self.nodes} nodes of this cluster. "
-                "Give an s3:// prefix, or a folder that every node mounts."
-            )
+            raise not_shared(folder, what)
+
+
+def not_shared(folder: Folder, what: str) -> RaybodyError:
+    return RaybodyError(
+        f"{what} ({folder}) is not on every node of this cluster. "
+        "Give an s3:// prefix, or a folder that every node mounts."
+    )
 
 
 @contextmanager
@@ -90,6 +96,8 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
     if is_ours:
         with nullcontext() if verbose else _native_logs_off():
             _start_or_join(verbose)
+        if threading.current_thread() is threading.main_thread():  # Ray's own prints a stack dump
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = verbose
     if not verbose:
@@ -162,13 +170,9 @@ def _start_or_join(verbose: bool) -> None:
         return
     for name, value in _PRIVATE_RAY_SETTINGS.items():
         os.environ.setdefault(name, value)
-    if (
-        "RAY_AUTH_TOKEN_PATH" not in os.environ
-        and not Path("~/.ray/auth_token").expanduser().exists()
-    ):
-        os.environ.setdefault(
-            "RAY_AUTH_TOKEN", secrets.token_hex(32)
-        )  # or Ray would write that file
+    token_file = Path("~/.ray/auth_token").expanduser()
+    if "RAY_AUTH_TOKEN_PATH" not in os.environ and not token_file.exists():
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes that file
     with (
         # Even with the dashboard and usage stats off, this process calls cloud metadata services.
         mock.patch.object(node.Node, "start_api_server"),

@@ -84,6 +84,10 @@ class Row(_Record):
     model_id: str
     people: list[Person] = []
 
+    @classmethod
+    def failed(cls, path: str, error: Exception, model_id: str) -> "Row":
+        return cls(path=path, status="error", error=str(error), model_id=model_id)
+
     @field_validator("path", "error", mode="before")
     @classmethod
     def _escape_stray_bytes(cls, text: str | None) -> str | None:

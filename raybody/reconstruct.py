@@ -19,7 +19,8 @@ from raybody.images import ImageInput, Photo, load_photo
 from raybody.person import Person, Row, Shape, SubjectRow
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
-from raybody.runtime import Runtime, in_order
+from raybody.runtime import Runtime
+from raybody.runtime.batching import in_order
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
@@ -31,7 +32,7 @@ from raybody.weights import Weights
 People = Literal["all", "one"]
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
-_PIPELINE_VERSION = 1
+_PIPELINE_VERSION = 2
 _VIDEO_FRAMES = 24
 
 
@@ -153,11 +154,8 @@ class Reconstructor:
         try:
             photo = load_photo(image)
         except ImageError as error:
-            return self.error_row(path, error)
+            return Row.failed(path, error, self.model_id)
         return Row(path=path, model_id=self.model_id, **self.describe([photo], height_cm).fields())
-
-    def error_row(self, path: str, error: RaybodyError) -> Row:
-        return Row(path=path, status="error", error=str(error), model_id=self.model_id)
 
     def fuse(self, images: Iterable[ImageInput], height_cm: float | None = None) -> Shape:
         """One shape from photos of one person, or paths of videos. Each one's largest is used."""

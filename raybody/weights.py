@@ -12,7 +12,8 @@ from pydantic import BaseModel, StringConstraints
 from raybody import assets
 from raybody.body.model import BodyModel, open_body
 from raybody.errors import StorageError, WeightsError
-from raybody.runtime import Network, Runtime, export_onnx
+from raybody.runtime import Network, Runtime
+from raybody.runtime.onnx_export import export_onnx
 from raybody.storage import Folder, open_folder
 
 if TYPE_CHECKING:

@@ -44,3 +44,13 @@ def test_a_private_ray_ignores_a_dead_head_and_keeps_to_itself(run, tmp_path_fac
     result = run(sys.executable, "-c", script, env={"HOME": str(home), "RAY_ADDRESS": ""})
     assert result.stdout.strip() == "127.0.0.1"
     assert [path.name for path in home.iterdir()] == ["ray"]
+
+
+def test_sigterm_ends_a_job_quietly(run):
+    script = (
+        "import os, time, raybody.cluster\n"
+        "with raybody.cluster.connect():\n"
+        "    os.kill(os.getpid(), 15)\n"
+        "    time.sleep(30)"
+    )
+    assert not run(sys.executable, "-c", script, status=143).stderr

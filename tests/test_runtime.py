@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from raybody.runtime import Batching
+from raybody.runtime.batching import Batching
 
 
 def test_calls_that_wait_together_share_a_batch_and_keep_their_own_answers():

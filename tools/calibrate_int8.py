@@ -16,7 +16,8 @@ from raybody.detection.front_end import FrontEnd
 from raybody.detection.pretrained import DETR, FRONT_END, POSE_DETECTOR, POSE_LANDMARKS, Pretrained
 from raybody.geometry.crops import Pyramid
 from raybody.images import load_photo
-from raybody.runtime import Runtime, torch_network
+from raybody.runtime import Runtime
+from raybody.runtime.torch_network import TorchNetwork
 
 # The others lose too much, or gain too little. BlazePose's first layers carry the mask's edges.
 _LAYERS = {
@@ -35,7 +36,7 @@ def main(photos: list[Path], out: Path = assets.INT8_RANGES) -> None:
 
     for pretrained in FRONT_END:
         module = pretrained.module()
-        networks[pretrained.name] = torch_network(module)
+        networks[pretrained.name] = TorchNetwork(module)
         for name, layer in module.named_modules():
             has_weights = isinstance(layer, torch.nn.Conv2d | torch.nn.Linear)
             if has_weights and _LAYERS[pretrained.name](name):

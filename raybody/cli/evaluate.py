@@ -45,7 +45,10 @@ def shape(
     seed: options.Seed = 0,
     cross_validate: Annotated[
         bool,
-        Option("--cross-validate", help="Run phase 2 for each pair of test subjects, with these:"),
+        Option(
+            "--cross-validate",
+            help="Run phase 2 for each pair of test subjects, with the options below.",
+        ),
     ] = False,
     reference: options.Reference = "sport",
     recipe: options.Recipe = "default",

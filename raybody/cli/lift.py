@@ -33,6 +33,7 @@ def lift(
     """Turn 2D keypoints into 3D ones: metres in the camera's axes, from between the hips."""
     import numpy as np
 
+    from raybody.pose.keypoint_files import read_keypoints
     from raybody.pose.keypoints import MIN_GIVEN, count_given
     from raybody.reconstruct import Reconstructor
     from raybody.storage import open_new_file
@@ -40,7 +41,7 @@ def lift(
     target = None if out is None else open_new_file(out)
     rows: list[dict[str, Any]] = []
     by_camera = defaultdict(list)
-    for path, person in _read_all(files):
+    for path, person in read_keypoints(files):
         rows.append({"path": path, **person.labels, "error": None, "keypoints_3d": None})
         if count_given(person.keypoints) < MIN_GIVEN:
             rows[-1]["error"] = f"Fewer than {MIN_GIVEN} keypoints are given."
@@ -59,32 +60,6 @@ def lift(
         print(json.dumps(rows))
     lifted = sum(map(len, by_camera.values()))
     notify(f"Lifted {lifted} people. {len(rows) - lifted} had too few keypoints.")
-
-
-def _read_all(locations: list[str]) -> "list[tuple[str, MarkedPerson]]":
-    from pathlib import Path
-
-    from raybody.images import is_macos_sidecar
-    from raybody.pose.keypoint_files import MAX_BYTES, parse_keypoints
-    from raybody.storage import open_file, open_source
-
-    people = []
-    for location in locations:
-        if location.endswith("/") or Path(location).is_dir():
-            folder = open_source(location)
-            names = [
-                n for n in folder.names() if n.lower().endswith(".json") and not is_macos_sidecar(n)
-            ]
-            if not names:
-                raise RaybodyError(f"There is no .json file in {folder}.")
-            paths = {f"{location.rstrip('/')}/{name}": name for name in names}
-        else:
-            folder, name = open_file(location)
-            paths = {location: name}
-        for path, name in paths.items():
-            data = folder.read_within(name, MAX_BYTES)
-            people += [(path, person) for person in parse_keypoints(data, path)]
-    return people
 
 
 def _camera(person: "MarkedPerson", focal_px: float | None, size: str | None) -> "Camera | None":

@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -26,6 +27,22 @@ app.command(epilog="Example: raybody inspect s3://data/SURREAL --body smpl")(ins
 app.command(epilog="Example: RAYBODY_CACHE=models raybody download")(predict.download)
 app.add_typer(train.app, name="train")
 app.add_typer(evaluate.app, name="evaluate")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"raybody {version('raybody')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared_options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None: ...
 
 
 def main(*command: str) -> None:

@@ -1,10 +1,8 @@
 """`raybody predict` and `raybody download`."""
 
 import gc
-import itertools
 import json
 import os
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,16 +11,16 @@ from rich.table import Table
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import notices, printable, results
-from raybody.errors import RaybodyError
+from raybody.cli.output import notify, printable, results
+from raybody.errors import ImageError, RaybodyError
 
 if TYPE_CHECKING:
-    from raybody.body.model import BodyModel
+    from raybody.export.result_folder import ResultFolder
     from raybody.person import Row, Shape, SubjectRow
+    from raybody.reconstruct import Reconstructor
     from raybody.storage import Folder
 
 _PEOPLE_PER_TABLE = 3
-_OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
 
 
 def predict(
@@ -48,6 +46,8 @@ def predict(
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
     if device == "cpu":
         _start_loading(people)
+    from raybody.images import load_photo
+    from raybody.person import Row
     from raybody.reconstruct import Reconstructor
     from raybody.shape.height import parse_height
     from raybody.storage import open_folder
@@ -56,24 +56,31 @@ def predict(
     height_cm = None if height is None else parse_height(height)
     for folder_given in filter(lambda path: Path(path).is_dir(), images):
         raise RaybodyError(f"{folder_given} is a folder. Use `raybody label SRC OUT` for folders.")
+    for url in filter(lambda path: "://" in path, images):
+        raise RaybodyError(f"{url} is not a local file. Download it, or use `raybody label` on S3.")
     if not same_person and (video := next(filter(is_video, images), None)):
         raise RaybodyError(f"{video} is a video. Add --same-person to get one shape from it.")
     folder = None if out is None else open_folder(out)
     model = Reconstructor(
         people, weights=weights, device=device, pose_method=pose_method, quality=quality
     )
+    saved = None if folder is None else _result_folder(folder, model)
     if same_person:
-        _report_fused(model.fuse_row("", images, height_cm), model.body, as_json, folder)
+        _report_fused(model.fuse_row("", images, height_cm), as_json, saved)
         return
-    rows, taken = [], set() if folder is None else _stems_in(folder)
+    rows = []
     for path in images:
-        rows.append(row := model.predict_row(path, path, height_cm))
-        if row.error:
-            notices.print(printable(f"Error: {path}: {row.error}"))
-        elif not as_json:
+        try:
+            row = model.predict_row(path, photo := load_photo(path), height_cm)
+        except ImageError as error:
+            notify(f"Error: {path}: {error}")
+            rows.append(Row.failed(path, error, model.model_id))
+            continue
+        rows.append(row)
+        if not as_json:
             _print_row(row)
-        if folder is not None and not row.error:
-            _save(path, row, model.body, folder, _unused_stem(Path(path).stem, taken))
+        if saved:
+            saved.write_photo(path, photo, row)
     if as_json:
         print(json.dumps([row.model_dump() for row in rows]))
     sys.stdout.flush()
@@ -124,42 +131,18 @@ def _print_sizes(table: Table, shapes: "list[Shape]") -> None:
     results.print(table)
 
 
-def _report_fused(
-    row: "SubjectRow", body: "BodyModel", as_json: bool, out: "Folder | None"
-) -> None:
-    from raybody.export.meshes import PlacedBody
-
+def _report_fused(row: "SubjectRow", as_json: bool, saved: "ResultFolder | None") -> None:
     shape = row.sure_shape()
     if as_json:
         print(row.model_dump_json())
     else:
         results.print(f"One person, from {row.images} views")
         _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape])
-    if out is not None:
-        stem = _unused_stem("person", _stems_in(out))
-        out.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
-        out.write(f"{stem}.0.glb", PlacedBody.t_posed(body, shape).to_bytes("glb"))
+    if saved:
+        saved.write_subject(row)
 
 
-def _stems_in(folder: "Folder") -> set[str]:
-    return {match[1] for name in folder.names() if (match := _OUR_FILE.fullmatch(name))}
+def _result_folder(folder: "Folder", model: "Reconstructor") -> "ResultFolder":
+    from raybody.export.result_folder import ResultFolder  # which is slow to import
 
-
-def _unused_stem(wanted: str, taken: set[str]) -> str:
-    """Never over another file: two photos may share a name, and the folder may be their own."""
-    stems = itertools.chain([wanted], (f"{wanted}-{copy}" for copy in itertools.count(2)))
-    taken.add(stem := next(stem for stem in stems if stem not in taken))
-    return stem
-
-
-def _save(path: str, row: "Row", body: "BodyModel", folder: "Folder", stem: str) -> None:
-    from raybody.export.meshes import PlacedBody
-    from raybody.export.previews import draw_preview
-    from raybody.images import encode_image, load_photo
-
-    for number, person in enumerate(row.people):
-        folder.write(f"{stem}.{number}.glb", PlacedBody.posed(body, person).to_bytes("glb"))
-    folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
-    if row.people:
-        preview = draw_preview(load_photo(path), row.people, body)
-        folder.write(f"{stem}.preview.jpg", encode_image(preview, "JPEG"))
+    return ResultFolder(folder, model.body)

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raybody import assets, cpu_networks
+from raybody import assets
 from raybody.downloads import OFFLINE_FIX, cache_folder, cached, hub_checkpoint
 from raybody.errors import WeightsError
-from raybody.runtime import Network, Runtime, export_onnx
+from raybody.runtime import Network, Runtime, openvino_network
+from raybody.runtime.onnx_export import export_onnx
 
 if TYPE_CHECKING:
     import torch
@@ -77,7 +78,7 @@ def download_all() -> None:
 def preload(people: str) -> None:
     """Starts on the networks that a first photo needs, in the order that it needs them."""
     order = (DETR, POSE_LANDMARKS, POSE_DETECTOR) if people == "all" else FRONT_END[:2]
-    cpu_networks.preload(cache_folder() / network.file_name for network in order)
+    openvino_network.preload(cache_folder() / network.file_name for network in order)
 
 
 def _fetch_mediapipe_wheel() -> bytes:

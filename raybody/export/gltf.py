@@ -10,10 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from raybody.body.model import BodyModel
 from raybody.geometry.skeletons import JOINT_NAMES, PARENTS
-from raybody.rendering.outfits import painted_sportswear
+from raybody.rendering.outfits import MANNEQUIN_BLUE, painted_sportswear
 from raybody.rendering.rasteriser import vertex_normals
 
-_COLOUR = np.array([0.62, 0.8, 1])
 _COMPONENT_TYPES = {"float32": 5126, "uint32": 5125, "uint8": 5121}
 _TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 
@@ -37,7 +36,7 @@ def to_glb(
         weights / weights.sum(axis=1, keepdims=True),
         body.faces.astype(np.uint32).ravel(),
         unbind,
-        (painted_sportswear(body, betas, _COLOUR) ** 2.2).astype(np.float32),  # linear
+        (painted_sportswear(body, betas, MANNEQUIN_BLUE) ** 2.2).astype(np.float32),  # linear
     ]
     offsets = joints - joints[list(PARENTS)]
     offsets[0] = joints[0] + translation

@@ -11,14 +11,14 @@ from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
 from raybody.images import Photo, Pixels
 from raybody.person import Person
 from raybody.rendering.materials import Light
-from raybody.rendering.outfits import DressedBody, mannequin
+from raybody.rendering.outfits import MANNEQUIN_BLUE, DressedBody, mannequin
 from raybody.rendering.scene import draw
 
 Figure = tuple[DressedBody, np.ndarray]  # with its vertices in the camera frame
 
 _HEIGHT, _MAX_PHOTO_WIDTH = 640, 1400
 _SUPERSAMPLING = 2
-_COLOURS = np.array([[0.62, 0.8, 1], [0.6, 1, 0.65], [0.88, 0.68, 1], [1, 1, 0.5], [0.5, 1, 1]])
+_COLOURS = np.array([MANNEQUIN_BLUE, [0.6, 1, 0.65], [0.88, 0.68, 1], [1, 1, 0.5], [0.5, 1, 1]])
 _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
 _PAPER, _INK = 245, (70, 70, 70)
 

@@ -1,26 +1,35 @@
-"""A raybody server in place of local models: it has the Reconstructor's row methods."""
+"""A raybody server as a job's backend."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import tenacity
 import urllib3
 from pydantic import ValidationError
 
+from raybody import cluster
 from raybody.errors import ImageError, RaybodyError, UnlabelledError
+from raybody.images import load_photo
+from raybody.labelling.backend import Actors
+from raybody.labelling.subjects import Subject
 from raybody.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
 from raybody.serving.protocol import (
     MAX_BODY_BYTES,
+    MAX_IMAGES,
+    RECONSTRUCT,
     REPLICA_LOST,
+    SHAPE,
     TOO_LARGE,
     VIEWS_HEADER,
     Fault,
     Health,
 )
 
+_ACTORS = 4
 _IMAGE_FAULTS = (400, 413, 415)
 _BUSY = (408, 429, 502, 503, 504)
 _BUSY_PATIENCE_S, _GONE_PATIENCE_S = 900, 30
@@ -40,7 +49,7 @@ class Endpoint:
         """Checks the address and the key."""
         if not url.lower().startswith(("http://", "https://")):
             raise RaybodyError(f"--endpoint is {url!r}. Give a URL like http://127.0.0.1:8000.")
-        url, key = url.rstrip("/").removesuffix("/v1/reconstruct"), api_key()
+        url, key = url.rstrip("/").removesuffix(RECONSTRUCT), api_key()
         pool = _pool(key)
         try:
             answer = _request(pool, "GET", f"{url}/healthz", patience=0.05)
@@ -50,15 +59,56 @@ class Endpoint:
         _request(pool, "GET", f"{url}/metrics")  # which needs the key
         return cls(url, {"people": people, "pose_method": pose_method}, key, health)
 
+    @property
+    def model_id(self) -> str:
+        return self.health.model_id
+
+    @property
+    def body_model(self) -> str:
+        return self.health.body_model
+
+    @property
+    def quality(self) -> str:
+        return self.health.quality
+
+    def check(self, subjects: list[Subject]) -> None:
+        for subject in subjects:
+            sizes = [file.size for file in subject.files]
+            if len(sizes) > MAX_IMAGES or sum(sizes) > MAX_BODY_BYTES:
+                raise RaybodyError(
+                    f"{subject.name} has more than the {MAX_IMAGES} photos or "
+                    f"{MAX_BODY_BYTES >> 20} MiB that a server takes at once. "
+                    "Keep the best, or leave --endpoint out."
+                )
+
+    def actors(
+        self, resources: cluster.Cluster, device: cluster.Device, most: int | None
+    ) -> Actors:
+        """They claim no CPU: they mostly wait, and the server may hold all of this cluster's."""
+        return Actors("cpu", most or _ACTORS, most or _ACTORS)
+
+    def pretrained_files(self, device: str) -> list[Path]:
+        return []
+
+    def start(self, device: str) -> "Endpoint":
+        return self
+
+    @staticmethod
+    def prepare_image(data: bytes) -> bytes:
+        return data
+
+    @staticmethod
+    def prepare_view(data: bytes) -> bytes:
+        """The server refuses all of a person's photos if one is damaged."""
+        load_photo(data)
+        return data
+
     def predict_row(self, path: str, image: bytes) -> Row:
         try:
-            answer = self._post("reconstruct", [image], self.options)
+            answer = self._post(RECONSTRUCT, [image], self.options)
         except ImageError as error:
-            return self.error_row(path, error)
+            return Row.failed(path, error, self.model_id)
         return Row(**answer.json() | {"path": path})
-
-    def error_row(self, path: str, error: RaybodyError) -> Row:
-        return Row(path=path, status="error", error=str(error), model_id=self.health.model_id)
 
     def fuse_row(
         self, subject: str, images: Iterable[bytes], height_cm: float | None
@@ -67,21 +117,20 @@ class Endpoint:
         options = self.options | ({} if height_cm is None else {"height_cm": height_cm})
         try:
             if images := list(images):
-                answer = self._post("shape", images, options)
+                answer = self._post(SHAPE, images, options)
                 for person in answer.json()["people"][:1]:
                     views = answer.headers[VIEWS_HEADER]
                     fields = {"status": "ok", "images": views, "shape": person["shape"]}
         except ImageError as error:
             fields |= {"status": "error", "error": str(error)}
-        model_id = self.health.model_id
-        return SubjectRow(subject=subject, height_cm=height_cm, model_id=model_id, **fields)
+        return SubjectRow(subject=subject, height_cm=height_cm, model_id=self.model_id, **fields)
 
     def _post(self, route: str, images: list[bytes], options: dict[str, Any]) -> Any:
         if sum(map(len, images)) > MAX_BODY_BYTES:
             raise UnlabelledError(f"{TOO_LARGE} A run without --endpoint takes it.")
         form: list[Any] = [(name, str(value)) for name, value in options.items()]
         form += [("image", (str(number), data)) for number, data in enumerate(images)]
-        answer = _request(self._connections, "POST", f"{self.url}/v1/{route}", fields=form)
+        answer = _request(self._connections, "POST", f"{self.url}{route}", fields=form)
         if any(answer.headers.get(name) != one for name, one in self.health.as_headers().items()):
             raise RaybodyError(
                 f"{self.url} no longer serves {self.health.model_id} at {self.health.quality} "

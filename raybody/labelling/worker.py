@@ -6,15 +6,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 
+from raybody.cluster import not_shared
 from raybody.downloads import cached
 from raybody.errors import RaybodyError, StorageError, UnlabelledError
-from raybody.images import Photo, load_photo
+from raybody.images import Photo
+from raybody.labelling.backend import Backend
 from raybody.labelling.digest import Digest
-from raybody.labelling.endpoint import Endpoint
 from raybody.labelling.fetching import check_readable, fetch, is_storage_fault, may_be_image
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment, Footer
@@ -22,10 +23,10 @@ from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import read_part, to_parquet
 from raybody.person import Row, SubjectRow
-from raybody.reconstruct import Reconstructor
-from raybody.runtime import in_order
+from raybody.runtime.batching import in_order
 from raybody.storage import FileInfo, Folder, as_utf8
 
+Made = TypeVar("Made", Row, SubjectRow)
 Fetched = Photo | bytes | RaybodyError
 Decoder = Callable[[bytes], Photo | bytes]
 
@@ -34,13 +35,18 @@ _PICKS_PER_PART = 24
 
 
 @dataclass(frozen=True)
-class Setup:
+class Folders:
     source: Folder
     out: Folder
-    models: ray.ObjectRef  # Weights or an Endpoint, whose key stays out of Ray's logs this way
-    pretrained: dict[str, ray.ObjectRef]  # by their names in the cache
-    options: dict[str, Any]  # for the Reconstructor
     probes: list[FileInfo]  # of which every worker must be able to read one
+
+
+@dataclass(frozen=True)
+class Setup:
+    folders: Folders
+    backend: ray.ObjectRef  # a server's key stays out of Ray's logs this way
+    pretrained: dict[str, ray.ObjectRef]  # by their names in the cache
+    device: str
 
 
 @dataclass(frozen=True)
@@ -51,15 +57,14 @@ class Outcome:
 
 class Labeller:
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._source, self._out = setup, setup.source, setup.out
-        self._model: Any = None
-        self._is_on_gpu = setup.options["device"] != "cpu"
+        self._setup, self._source, self._out = setup, setup.folders.source, setup.folders.out
+        self._is_started = False
         self._fetching = ThreadPoolExecutor(_FETCHED_AHEAD)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         assignment = row["item"]
         try:
-            if self._model is None:
+            if not self._is_started:
                 self._start()  # here, so that the driver hears of a failure in our own words
             digest = (
                 self._fuse(assignment.shard)
@@ -73,19 +78,15 @@ class Labeller:
     def _start(self) -> None:
         setup = self._setup
         if not self._out.exists(MANIFEST):  # a node that an autoscaler added after the checks
-            raise RaybodyError(
-                f"OUT ({self._out}) is not on every node of this cluster. "
-                "Give an s3:// prefix, or a folder that every node mounts."
-            )
-        check_readable(self._source, setup.probes)
+            raise not_shared(self._out, "OUT")
+        check_readable(self._source, setup.folders.probes)
         for name, contents in setup.pretrained.items():
             cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
-        model = ray.get(setup.models)
-        self._is_remote = isinstance(model, Endpoint)
-        if not self._is_remote:
-            model = Reconstructor(weights=model, threads=1, **setup.options)
-        self._model, self._in_flight = model, model.images_at_once
+        self._backend: Backend = ray.get(setup.backend)
+        self._model = self._backend.start(setup.device)
+        self._in_flight = self._model.images_at_once
         self._predicting = ThreadPoolExecutor(self._in_flight)
+        self._is_started = True
 
     def _label(self, assignment: Assignment) -> Digest:
         shard, reusable = assignment.shard, assignment.reusable
@@ -99,12 +100,17 @@ class Labeller:
         )
 
         def predict(file: FileInfo, photo: Fetched) -> Row:
-            row = photo if isinstance(photo, RaybodyError) else self._attempt(file, photo)
-            if isinstance(row, StorageError):
-                unread[file] = row
-            return row if isinstance(row, Row) else self._model.error_row(file.name, row)
+            if isinstance(photo, RaybodyError):
+                error = photo
+            elif isinstance(row := _attempt(self._model.predict_row, file.name, photo), Row):
+                return row
+            else:
+                error = row
+            if isinstance(error, StorageError):
+                unread[file] = error
+            return Row.failed(file.name, error, self._backend.model_id)
 
-        pairs = zip(new, self._photos(new, bytes if self._is_remote else load_photo), strict=True)
+        pairs = zip(new, self._photos(new, self._backend.prepare_image), strict=True)
         made = in_order(
             lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
         )
@@ -117,16 +123,6 @@ class Labeller:
         footer = Footer([None if file in unread else file for file in files], digest)
         self._out.write(part, to_parquet(ordered, footer.as_metadata()))
         return digest.model_copy(update={"counts": digest.counts + Counter(new=len(new))})
-
-    def _attempt(self, file: FileInfo, photo: Photo | bytes) -> Row | UnlabelledError:
-        try:
-            return self._model.predict_row(file.name, photo)
-        except UnlabelledError as error:
-            return error
-        except RaybodyError:
-            raise
-        except Exception as error:  # one image must not end a job of millions
-            return UnlabelledError(f"raybody failed with {type(error).__name__}: {error}")
 
     def _fuse(self, shard: Shard) -> Digest:
         errors: list[RaybodyError] = []
@@ -141,7 +137,7 @@ class Labeller:
         messages = []
 
         def readable() -> Iterator[Photo | bytes]:
-            photos = self._photos(subject.files, _if_readable if self._is_remote else load_photo)
+            photos = self._photos(subject.files, self._backend.prepare_view)
             for file, photo in zip(subject.files, photos, strict=True):
                 if not isinstance(photo, RaybodyError):
                     yield photo
@@ -149,7 +145,13 @@ class Labeller:
                     errors.append(photo)
                     messages.append(as_utf8(f"{file.name}: {photo}"))
 
-        row = self._model.fuse_row(subject.name, readable(), subject.height_cm)
+        row = _attempt(self._model.fuse_row, subject.name, readable(), subject.height_cm)
+        if isinstance(row, UnlabelledError):
+            errors.append(row)
+            return SubjectRow(
+                subject=subject.name, status="error", error=str(row), images=0,
+                height_cm=subject.height_cm, model_id=self._backend.model_id,
+            )  # fmt: skip
         status = "ok" if row.shape else "error"
         return row.model_copy(update={"status": status, "error": messages[0]}) if messages else row
 
@@ -158,15 +160,20 @@ class Labeller:
 
     def _fetch(self, decode: Decoder, file: FileInfo) -> Future[Fetched]:
         """A GPU outruns its own node's decoders, so it has the cluster's CPUs decode for it."""
-        if self._is_on_gpu:
+        if self._setup.device != "cpu":
             return _fetch_elsewhere.remote(self._source, file, decode).future()
         return self._fetching.submit(fetch, self._source, file, decode)
 
 
-def _if_readable(data: bytes) -> bytes:
-    """The server refuses all of a person's photos if one is damaged."""
-    load_photo(data)
-    return data
+def _attempt(make: Callable[..., Made], *arguments: Any) -> Made | UnlabelledError:
+    try:
+        return make(*arguments)
+    except UnlabelledError as error:
+        return error
+    except RaybodyError:
+        raise
+    except Exception as error:  # one image must not end a job of millions
+        return UnlabelledError(f"raybody failed with {type(error).__name__}: {error}")
 
 
 _fetch_elsewhere: Any = ray.remote(num_cpus=1)(fetch)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from jaxtyping import Float
 
 from raybody.errors import RaybodyError
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_18, COCO_FROM_OPENPOSE_25
+from raybody.images import is_macos_sidecar
+from raybody.storage import open_file, open_source
 
 MAX_BYTES = 2 << 30
 _OPENPOSE_ORDERS = {18: COCO_FROM_OPENPOSE_18, 25: COCO_FROM_OPENPOSE_25}
@@ -22,6 +25,27 @@ class MarkedPerson:
     labels: dict[str, Any]  # what the file calls them
     keypoints: Float[np.ndarray, "17 3"]
     image_size: tuple[float, float] | None = None
+
+
+def read_keypoints(locations: list[str]) -> list[tuple[str, MarkedPerson]]:
+    """Everyone in some files, or folders of them, each with the path of their file."""
+    people = []
+    for location in locations:
+        if location.endswith("/") or Path(location).is_dir():
+            folder = open_source(location)
+            names = [
+                n for n in folder.names() if n.lower().endswith(".json") and not is_macos_sidecar(n)
+            ]
+            if not names:
+                raise RaybodyError(f"There is no .json file in {folder}.")
+            paths = {f"{location.rstrip('/')}/{name}": name for name in names}
+        else:
+            folder, name = open_file(location)
+            paths = {location: name}
+        for path, name in paths.items():
+            data = folder.read_within(name, MAX_BYTES)
+            people += [(path, person) for person in parse_keypoints(data, path)]
+    return people
 
 
 def parse_keypoints(data: bytes, name: str) -> list[MarkedPerson]:

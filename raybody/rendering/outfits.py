@@ -18,6 +18,7 @@ Outfit = Literal["tight", "regular", "loose", "skirt", "dress", "coat"]
 OUTFITS: tuple[Outfit, ...] = get_args(Outfit)
 OUTFIT_SHARES = (0.22, 0.33, 0.2, 0.07, 0.08, 0.1)
 CLOSE_FITTING: tuple[Outfit, ...] = ("tight", "regular")
+MANNEQUIN_BLUE = np.array([0.62, 0.8, 1])
 
 
 @dataclass(frozen=True, eq=False)

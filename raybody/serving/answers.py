@@ -13,7 +13,7 @@ from raybody.export.previews import draw_preview
 from raybody.images import Photo, encode_image, load_photo
 from raybody.person import Row
 from raybody.reconstruct import Reconstructor
-from raybody.serving.protocol import VIEWS_HEADER
+from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE, VIEWS_HEADER
 from raybody.serving.schema import Options, PoseRow, ShapeRow
 from raybody.serving.uploads import Upload
 
@@ -29,9 +29,9 @@ class Route:
 
 
 ROUTES = {
-    "/v1/reconstruct": Route("Shape, measurements and pose", Row),
-    "/v1/shape": Route("Shape and measurements, with meshes in T-pose", ShapeRow, posed=False),
-    "/v1/pose": Route("Pose, without measurements", PoseRow, measured=False),
+    RECONSTRUCT: Route("Shape, measurements and pose", Row),
+    SHAPE: Route("Shape and measurements, with meshes in T-pose", ShapeRow, posed=False),
+    POSE: Route("Pose, without measurements", PoseRow, measured=False),
 }
 
 

@@ -3,8 +3,10 @@
 import prometheus_client as prometheus
 from starlette.responses import Response
 
+from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE
+
 _BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-_ROUTES = ("/v1/reconstruct", "/v1/shape", "/v1/pose", "/healthz")
+_ROUTES = (RECONSTRUCT, SHAPE, POSE, "/healthz")
 
 
 class Metrics:

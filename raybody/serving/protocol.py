@@ -11,6 +11,7 @@ GATE_MARK = "raybody.passed_gate"
 MAX_BODY_BYTES = 64 << 20
 MAX_IMAGES = 64
 MODEL_HEADER, VIEWS_HEADER = "X-Model-Id", "X-Views"
+RECONSTRUCT, SHAPE, POSE = "/v1/reconstruct", "/v1/shape", "/v1/pose"
 REPLICA_LOST = "A replica was lost. Try again."
 TOO_LARGE = f"The upload is over the server's limit of {MAX_BODY_BYTES >> 20} MiB. Save it smaller."
 _HEALTH_HEADERS = {"model_id": MODEL_HEADER, "body_model": "X-Body-Model", "quality": "X-Quality"}

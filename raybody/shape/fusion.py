@@ -13,7 +13,7 @@ MAX_VIEWS = 500
 VIEWS_PER_PERSON = 4  # in training
 # Set on renders. Views share their clothes, and the network's blind spots.
 _SHARED_EVIDENCE, _SHARED_ERROR = 0.1, 0.05
-_COPY_DISTANCE = 0.7
+_COPY_DISTANCE = 1.1  # saving a photo again moves it by up to 1, and a new view by 1.2 or more
 
 
 def fuse_estimates(estimates: Sequence[ShapeEstimate]) -> ShapeEstimate:

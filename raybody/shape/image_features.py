@@ -11,7 +11,8 @@ from raybody.detection.blazepose import Landmarks
 from raybody.detection.pretrained import Pretrained
 from raybody.downloads import hub_checkpoint
 from raybody.geometry.crops import Pyramid
-from raybody.runtime import Network, export_onnx
+from raybody.runtime import Network
+from raybody.runtime.onnx_export import export_onnx
 from raybody.shape.silhouette import image_from_upright, upright_mask
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from raybody.pose.lifter import lift_learned
 from raybody.pose.loss import PoseLoss
 from raybody.pose.multiview import model as multiview
 from raybody.pose.multiview.lifter import lift_multiview
-from raybody.runtime import torch_network
+from raybody.runtime.torch_network import TorchNetwork
 from raybody.storage import Folder
 from raybody.training.recipes import Overrides, overridden
 from raybody.training.task import Job, Optimisation, Task
@@ -60,7 +60,7 @@ class Pose:
             model, tree = _fit_classical(body, mocap, seeded("train", self.seed))
 
             def finish(network: torch.nn.Module) -> dict[str, Any]:
-                learned = torch_network(network)
+                learned = TorchNetwork(network)
                 lifters = {
                     "learned": lambda seen: lift_learned(learned, seen),
                     "multiview": lambda seen: lift_multiview(model, seen),

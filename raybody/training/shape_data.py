@@ -19,7 +19,7 @@ from raybody.errors import RaybodyError
 from raybody.evaluation.shape import predict_betas, score_betas
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
-from raybody.runtime import torch_network
+from raybody.runtime.torch_network import TorchNetwork
 from raybody.shape.resnet import PaperNetwork
 from raybody.storage import Folder
 from raybody.weights import Phase1Data
@@ -120,7 +120,7 @@ def score_network(
     network: torch.nn.Module, body: BodyModel, samples: Samples, fit_spread: bool = False
 ) -> dict[str, Any]:
     predicted, true = (
-        predict_betas(torch_network(network), network_inputs(samples)),
+        predict_betas(TorchNetwork(network), network_inputs(samples)),
         samples["betas"],
     )
     if fit_spread and isinstance(network, PaperNetwork):

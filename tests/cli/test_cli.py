@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib.metadata import version
 
 import numpy as np
 
@@ -40,3 +41,7 @@ def test_models_that_cannot_be_had_end_with_one_message(run, photos, tmp_path):
     }
     result = run("raybody", "predict", photos / "skier.jpg", env=offline, status=1)
     assert "raybody download" in result.stderr.splitlines()[-1]
+
+
+def test_version(run):
+    assert run("raybody", "--version").stdout == f"raybody {version('raybody')}\n"

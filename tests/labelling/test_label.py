@@ -16,7 +16,7 @@ from raybody.images import encode_image, load_image
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment
 from raybody.labelling.shards import plan_shards
-from raybody.labelling.worker import Labeller, Setup
+from raybody.labelling.worker import Folders, Labeller, Setup
 from raybody.person import Person
 from raybody.storage import FileInfo, open_folder
 
@@ -166,7 +166,7 @@ def test_a_worker_that_cannot_see_the_folders_writes_nothing(photos, tmp_path):
     task = {"item": Assignment(plan_shards(files)[0], {})}
 
     def failure(source):
-        setup = Setup(source, out, None, {}, {"device": "cpu"}, files)
+        setup = Setup(Folders(source, out, files), None, {}, "cpu")
         return str(Labeller(setup)(task)["outcome"].failure)
 
     assert "not on every node" in failure(source) and out.is_empty()

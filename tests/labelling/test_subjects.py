@@ -4,10 +4,18 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import ray
 
+from raybody import Reconstructor
 from raybody.errors import RaybodyError
-from raybody.labelling.subjects import read_subjects
+from raybody.labelling.backend import OwnModels
+from raybody.labelling.manifest import MANIFEST
+from raybody.labelling.parts import Assignment
+from raybody.labelling.shards import Shard
+from raybody.labelling.subjects import Subject, read_subjects
+from raybody.labelling.worker import Folders, Labeller, Setup
 from raybody.storage import FileInfo, open_folder
+from raybody.weights import Weights
 
 IMAGES = [FileInfo(name, 1, "") for name in ("a/1.jpg", "a/2.jpg", "zoe\u0308.jpg")]
 CLEAN = "path,subject,height\na/1.jpg,007,172\na/2.jpg,007,\nzoë.jpg,Zoë,\n"
@@ -64,3 +72,18 @@ def test_label_writes_a_fused_row_for_each_subject(run, model, photos, tmp_path)
     assert np.allclose(first["shape"]["betas"], direct.betas, atol=0.05)
     run("raybody", "export", out, tmp_path / "files", "--format=csv")
     assert pd.read_csv(tmp_path / "files/subjects.csv")["height_cm"][0] == 165
+
+
+def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatch):
+    source, out = open_folder(photos), open_folder(tmp_path)
+    out.write(MANIFEST, b"")
+    files = tuple(source.files())
+    monkeypatch.setattr(ray, "get", lambda backend: backend)
+    monkeypatch.setattr(Reconstructor, "fuse_row", lambda *_: 1 / 0)
+    backend = OwnModels(Weights.open(), "one", "learned", "default")
+    shard = Shard((), (Subject("A", None, files[:1]),))
+    labeller = Labeller(Setup(Folders(source, out, list(files)), backend, {}, "cpu"))
+    outcome = labeller({"item": Assignment(shard, {})})["outcome"]
+    assert outcome.failure is None and outcome.digest.counts["unfetched"] == 1
+    (row,) = pq.read_table(tmp_path / shard.provisional_part).to_pylist()
+    assert row["status"] == "error" and "ZeroDivisionError" in row["error"]

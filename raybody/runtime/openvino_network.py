@@ -15,10 +15,10 @@ import numpy as np
 from raybody.downloads import cache_folder, cached
 
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
-_preloaded: dict[tuple[Path, int | None], "Future[CpuNetwork]"] = {}
+_preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}
 
 
-class CpuNetwork:
+class OpenVinoNetwork:
     def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
         core, config = _core(), _config(threads)
 
@@ -43,9 +43,9 @@ class CpuNetwork:
             return list(self._request.infer(list(inputs)).to_tuple())
 
 
-def load(onnx: Path | bytes, threads: int | None) -> CpuNetwork:
+def load(onnx: Path | bytes, threads: int | None) -> OpenVinoNetwork:
     started = _preloaded.pop((onnx, threads), None) if isinstance(onnx, Path) else None
-    return started.result() if started else CpuNetwork(onnx, threads)
+    return started.result() if started else OpenVinoNetwork(onnx, threads)
 
 
 def preload(onnx_files: Iterable[Path], threads: int | None = None) -> None:
@@ -53,7 +53,7 @@ def preload(onnx_files: Iterable[Path], threads: int | None = None) -> None:
     background = ThreadPoolExecutor(1)
     for path in filter(Path.exists, onnx_files):
         if (cache_folder() / _compiled_name(path, threads)).exists():
-            _preloaded[path, threads] = background.submit(CpuNetwork, path, threads)
+            _preloaded[path, threads] = background.submit(OpenVinoNetwork, path, threads)
 
 
 def _config(threads: int | None) -> dict[str, Any]:

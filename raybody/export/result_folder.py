@@ -1,0 +1,41 @@
+"""Each photo's row, meshes and preview as files, in a folder that may hold the user's own."""
+
+import itertools
+import re
+from pathlib import Path
+
+from raybody.body.model import BodyModel
+from raybody.export.meshes import PlacedBody
+from raybody.export.previews import draw_preview
+from raybody.images import Photo, encode_image
+from raybody.person import Row, SubjectRow
+from raybody.storage import Folder
+
+_OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
+
+
+class ResultFolder:
+    def __init__(self, folder: Folder, body: BodyModel) -> None:
+        self._folder, self._body = folder, body
+        self._stems = {match[1] for name in folder.names() if (match := _OUR_FILE.fullmatch(name))}
+
+    def write_photo(self, path: str, photo: Photo, row: Row) -> None:
+        stem = self._unused_stem(Path(path).stem)
+        for number, person in enumerate(row.people):
+            mesh = PlacedBody.posed(self._body, person)
+            self._folder.write(f"{stem}.{number}.glb", mesh.to_bytes("glb"))
+        self._folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
+        if row.people:
+            preview = draw_preview(photo, row.people, self._body)
+            self._folder.write(f"{stem}.preview.jpg", encode_image(preview, "JPEG"))
+
+    def write_subject(self, row: SubjectRow) -> None:
+        stem, mesh = self._unused_stem("person"), PlacedBody.t_posed(self._body, row.sure_shape())
+        self._folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
+        self._folder.write(f"{stem}.0.glb", mesh.to_bytes("glb"))
+
+    def _unused_stem(self, wanted: str) -> str:
+        """Never over another file: two photos may share a name."""
+        stems = itertools.chain([wanted], (f"{wanted}-{copy}" for copy in itertools.count(2)))
+        self._stems.add(stem := next(stem for stem in stems if stem not in self._stems))
+        return stem

@@ -1,0 +1,122 @@
+"""What makes a job's rows: models in each worker, or a server (endpoint.py)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from raybody import cluster
+from raybody.detection.pretrained import FRONT_END
+from raybody.images import Photo, load_photo
+from raybody.labelling.subjects import Subject
+from raybody.person import Row, SubjectRow
+from raybody.pose.estimator import PoseMethod
+from raybody.reconstruct import People, Reconstructor, model_id
+from raybody.runtime import GPU_SHARE, Runtime
+from raybody.shape.estimator import Quality
+from raybody.shape.image_features import DINOV2
+from raybody.weights import Weights
+
+_MAX_ACTORS = 512  # for an autoscaler, which has limits of its own
+
+
+@dataclass(frozen=True)
+class Actors:
+    device: str
+    at_first: int
+    at_most: int
+    cpus_each: float = 0
+    gpus_each: float = 0
+
+
+class RowMaker(Protocol):
+    @property
+    def images_at_once(self) -> int: ...
+
+    def predict_row(self, path: str, image: Any) -> Row: ...
+
+    def fuse_row(
+        self, subject: str, images: Iterable[Any], height_cm: float | None
+    ) -> SubjectRow: ...
+
+
+class Backend(Protocol):
+    @property
+    def model_id(self) -> str: ...
+
+    @property
+    def body_model(self) -> str: ...
+
+    @property
+    def quality(self) -> str: ...
+
+    def check(self, subjects: list[Subject]) -> None:
+        """Fails on the driver, for what would otherwise fail in every worker."""
+
+    def actors(
+        self, resources: cluster.Cluster, device: cluster.Device, most: int | None
+    ) -> Actors: ...
+
+    def pretrained_files(self, device: str) -> list[Path]:
+        """Those that a worker needs in its cache."""
+
+    def start(self, device: str) -> RowMaker: ...
+
+    @staticmethod
+    def prepare_image(data: bytes) -> Photo | bytes:
+        """For `predict_row`. It runs ahead of the models, perhaps on another node."""
+
+    @staticmethod
+    def prepare_view(data: bytes) -> Photo | bytes:
+        """The same for `fuse_row`."""
+
+
+@dataclass(frozen=True)
+class OwnModels:
+    weights: Weights
+    people: People
+    pose_method: PoseMethod
+    quality: Quality
+
+    @property
+    def model_id(self) -> str:
+        return model_id(self.weights)
+
+    @property
+    def body_model(self) -> str:
+        return self.weights.body.id
+
+    def check(self, subjects: list[Subject]) -> None:
+        if self.quality == "best":
+            self.weights.load("image", Runtime())
+        self.pretrained_files("cpu")
+
+    def actors(
+        self, resources: cluster.Cluster, device: cluster.Device, most: int | None
+    ) -> Actors:
+        on_gpus = resources.uses_gpus(device)
+        room = max(int(resources.gpus / GPU_SHARE if on_gpus else resources.cpus), 1)
+        most = (most or _MAX_ACTORS) if resources.can_grow else min(most or room, room)
+        if on_gpus:  # these leave the CPUs to their decoders
+            return Actors("cuda", min(most, room), most, gpus_each=GPU_SHARE)
+        return Actors("cpu", min(most, room), most, cpus_each=1)
+
+    def pretrained_files(self, device: str) -> list[Path]:
+        networks = (*FRONT_END, DINOV2) if self.quality == "best" else FRONT_END
+        return sorted(
+            {net.onnx_path() if device == "cpu" else net.checkpoint() for net in networks}
+        )
+
+    def start(self, device: str) -> Reconstructor:
+        return Reconstructor(
+            self.people, weights=self.weights, device=device, threads=1,
+            pose_method=self.pose_method, quality=self.quality,
+        )  # fmt: skip
+
+    @staticmethod
+    def prepare_image(data: bytes) -> Photo:
+        return load_photo(data)
+
+    @staticmethod
+    def prepare_view(data: bytes) -> Photo:
+        return load_photo(data)

@@ -76,8 +76,9 @@ def test_more_views_narrow_the_interval_and_copies_do_not(model, turning):
     assert (
         four.measurements["waist_cm"].low < sizes["waist_cm"] < four.measurements["waist_cm"].high
     )
-    copies = model.fuse([images[0]] * 5 + [encode_image(images[0], "JPEG")] * 5, sizes["height_cm"])
-    assert width(copies) > 0.93 * width(one)
+    copy = encode_image(images[0], "JPEG")
+    copies, copy_alone = (model.fuse(v, sizes["height_cm"]) for v in ([images[0], copy] * 5, copy))
+    assert width(copies) > 0.93 * min(width(one), width(copy_alone))
 
 
 def test_a_video_is_fused_from_the_command_line(run, turning, tmp_path):

@@ -38,7 +38,10 @@ _PRIVATE_RAY_SETTINGS = {
     "RAY_event_stats": "0",
 }
 # Where things are, and never a secret: Ray shows a job's environment in its dashboard.
-_FORWARDED = ("RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE")
+_FORWARDED = (
+    "RAYBODY_CACHE", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_DEFAULT_REGION", "AWS_PROFILE",
+    "AWS_REQUEST_CHECKSUM_CALCULATION", "AWS_RESPONSE_CHECKSUM_VALIDATION",
+)  # fmt: skip
 _CANNOT_JOIN = (
     "Cannot join the Ray cluster at {}. Check RAY_ADDRESS and Ray's token, "
     "or set RAY_ADDRESS=local to run on this machine."

@@ -240,19 +240,20 @@ class S3Folder(Folder):
 
     def _get(self, name: str, **part: str) -> bytes:
         from botocore import exceptions
+        from urllib3.exceptions import SSLError
 
         # botocore retries a request, but not a body that breaks off.
         broken = (
             exceptions.ReadTimeoutError,
             exceptions.ResponseStreamingError,
             exceptions.IncompleteReadError,
+            SSLError,
         )
 
         @retry(retry=retry_if_exception_type(broken), stop=stop_after_attempt(4), reraise=True)
         def get() -> bytes:
-            return client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)[
-                "Body"
-            ].read()
+            answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
+            return answer["Body"].read()
 
         with self._client("read", name) as client:
             try:
@@ -273,10 +274,11 @@ class S3Folder(Folder):
     @contextmanager
     def _client(self, action: str, name: str) -> Iterator[Any]:
         from botocore.exceptions import BotoCoreError, ClientError
+        from urllib3.exceptions import SSLError  # which botocore passes on from a body
 
         try:
             yield s3_client()
-        except (BotoCoreError, ClientError) as error:
+        except (BotoCoreError, ClientError, SSLError) as error:
             reason = " ".join(str(error).split()).rstrip(".")
             raise S3Error(
                 f"Cannot {action} {self}{name}: {reason}. "

@@ -1,4 +1,6 @@
 import pytest
+from botocore.response import StreamingBody
+from urllib3.exceptions import SSLError
 
 from raybody.errors import StorageError
 from raybody.storage import open_folder, open_new_folder, open_source
@@ -47,3 +49,18 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "a/up").symlink_to(tmp_path)
     (tmp_path / "b").symlink_to(tmp_path / "a")
     assert sorted(file.name for file in open_folder(tmp_path).files()) == ["a/x.jpg", "b/x.jpg"]
+
+
+def test_a_tls_fault_in_a_body_is_retried_and_then_explained(bucket, monkeypatch):
+    (folder := open_folder(bucket)).write("a", b"photo")
+    read, faults = StreamingBody.read, [SSLError("bad record mac")] * 5
+
+    def faulty(body):
+        if faults:
+            raise faults.pop()
+        return read(body)
+
+    monkeypatch.setattr(StreamingBody, "read", faulty)
+    with pytest.raises(StorageError, match="bad record mac"):
+        folder.read("a")
+    assert folder.read("a") == b"photo"

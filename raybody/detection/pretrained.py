@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import torch
 
 # Part of the names of the converted files. Raise it when a conversion changes.
-_CONVERSION_VERSION = 3
+_CONVERSION_VERSION = 4
 
 _DETR_REPOSITORY = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
@@ -64,8 +64,9 @@ class Pretrained:
         try:
             return runtime.load(self.onnx_path, self.module)
         except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
             raise WeightsError(
-                f"Cannot load {self.name} from {cache_folder()}: {str(error).splitlines()[-1]}. "
+                f"Cannot load {self.name} from {cache_folder()}: {cause}. "
                 "If the files there are damaged, delete the folder and run `raybody download`."
             ) from error
 

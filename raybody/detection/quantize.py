@@ -21,8 +21,7 @@ def quantize(onnx_file: bytes, network: torch.nn.Module, ranges: Ranges) -> byte
             continue
         input_ranges[node.input[0]] = ranges[name]
         axis, stored = int(node.op_type == "MatMul"), node.input[1]
-        others = tuple(set(range(weight.ndim)) - {axis})
-        scale = np.maximum(abs(constants.pop(stored)).max(axis=others, keepdims=True), 1e-8) / 127
+        scale = _weight_steps(constants.pop(stored).swapaxes(0, axis)).swapaxes(0, axis)
         parts = {f"{stored}.int8": np.round(weight / scale).astype(np.int8)}
         parts[f"{stored}.scale"] = scale.ravel()
         constants |= parts
@@ -44,6 +43,17 @@ def quantize(onnx_file: bytes, network: torch.nn.Module, ranges: Ranges) -> byte
     tensors = [numpy_helper.from_array(values, name) for name, values in constants.items()]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, tensors))
     return model.SerializeToString()
+
+
+def _weight_steps(weight: np.ndarray) -> np.ndarray:
+    """For each output, which is the first axis. The second is the inputs.
+
+    CPUs without VNNI add neighbouring inputs' products in 16 bits, which overflow unless the two
+    weights together stay within 128 steps.
+    """
+    neighbours = abs(weight[:, :-1:2] + weight[:, 1::2])
+    sizes = np.concatenate([abs(weight), neighbours], axis=1)
+    return np.maximum(sizes.max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-8) / 127
 
 
 def _grid(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.ndimage import gaussian_filter1d
+
+from raybody.rendering.compiling import compiled
 
 _SLICES, _SECTORS = 24, 32
 _ANGLES = np.linspace(0, 2 * np.pi, _SECTORS, endpoint=False)
@@ -77,12 +78,12 @@ class Drape:
         _pull(points, chosen, shares, _AXES[self.axis], *self.span, self.centres, self.radii)
 
 
-@numba.njit(cache=True)
+@compiled
 def _slice_of(along: Any, start: float, end: float) -> Any:
     return (along - start) / (end - start) * (_SLICES - 1)
 
 
-@numba.njit(cache=True)
+@compiled
 def _support(xs: np.ndarray, ys: np.ndarray, slices: np.ndarray, narrowing: float) -> np.ndarray:
     """A convex hull is its support: how far it reaches in each direction."""
     support = np.full((_SLICES, _SECTORS), -np.inf)
@@ -98,7 +99,7 @@ def _support(xs: np.ndarray, ys: np.ndarray, slices: np.ndarray, narrowing: floa
     return support
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _radii(support: np.ndarray) -> np.ndarray:
     """How far each direction runs before it meets one of the hull's sides."""
     radii = np.full_like(support, 1e9)
@@ -109,7 +110,7 @@ def _radii(support: np.ndarray) -> np.ndarray:
     return radii
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _pull(
     points: np.ndarray,
     chosen: np.ndarray,

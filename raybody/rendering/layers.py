@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from raybody.rendering.compiling import compiled
 from raybody.rendering.materials import Material
 
 
@@ -30,7 +30,7 @@ class Layer:
         return Layer(vertices, faces, weights, self.inside_hem_m.take(used), self.material)
 
 
-@numba.njit(cache=True)
+@compiled
 def _faces_left(faces: np.ndarray, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Those whose corners share no bit, renumbered, and the vertices that they use."""
     kept, count = np.empty(faces.shape, np.uint32), 0

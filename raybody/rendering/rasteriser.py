@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
 
 from raybody.geometry.camera import Camera
+from raybody.rendering.compiling import compiled
 
 Plane = tuple[float, float, float]
 
@@ -57,7 +57,7 @@ def _unsigned(faces: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(faces, np.int32).view(np.uint32)
 
 
-@numba.njit(cache=True)
+@compiled
 def _pixel_boxes(
     xs: np.ndarray, ys: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> np.ndarray:
@@ -77,7 +77,7 @@ def _pixel_boxes(
     return boxes[:count]
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _z_buffer(
     xs: np.ndarray,
     ys: np.ndarray,
@@ -130,7 +130,7 @@ def _z_buffer(
     return pixels, corners, shares
 
 
-@numba.njit(cache=True)
+@compiled
 def _interpolate(values: np.ndarray, corners: np.ndarray, shares: np.ndarray) -> np.ndarray:
     result = np.empty((len(corners), 3), np.float32)
     for pixel in range(len(corners)):
@@ -141,7 +141,7 @@ def _interpolate(values: np.ndarray, corners: np.ndarray, shares: np.ndarray) ->
     return result
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     def edge(start: int, end: int) -> tuple[float, float, float]:
         x, y = vertices[end, 0] - vertices[start, 0], vertices[end, 1] - vertices[start, 1]

@@ -1,10 +1,10 @@
 """The colour of each covered pixel, from its material and the light."""
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
 
 from raybody.images import Pixels
+from raybody.rendering.compiling import compiled
 from raybody.rendering.materials import Light, Material
 
 
@@ -25,7 +25,7 @@ def shade(
     _light(flat, pixels, albedo, normals_camera, towards, light.direct, light.ambient)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _paint(
     albedo: np.ndarray,
     shown: np.ndarray,
@@ -49,7 +49,7 @@ def _paint(
                     albedo[n] = spots[k, 2, 0], spots[k, 2, 1], spots[k, 2, 2]
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _light(
     canvas: np.ndarray,
     pixels: np.ndarray,

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,21 +21,20 @@ _preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}
 
 class OpenVinoNetwork:
     def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
-        core, config = _core(), _config(threads)
-
-        def compile_now() -> Any:
-            return core.compile_model(core.read_model(onnx), "CPU", config)
-
+        compiled = None
         if isinstance(onnx, Path) and os.access(onnx.parent, os.W_OK):
             # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
-            name = _compiled_name(onnx, threads)
-            blob = cached(name, lambda: compile_now().export_model().getvalue(), announce=False)
+            blob = cached(
+                _compiled_name(onnx, threads),
+                lambda: _compile(onnx, threads).export_model().getvalue(),
+                announce=False,
+            )
             # The network reads its weights from this mapping, so it must live as long.
-            self._file = np.memmap(blob, mode="c")
+            self._file, core = np.memmap(blob, mode="c"), _core()
             shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
-            compiled = core.import_model(shared, "CPU", config)
-        else:
-            compiled = compile_now()
+            with suppress(RuntimeError):  # virtual CPUs of one name differ in their instructions
+                compiled = core.import_model(shared, "CPU", _config(threads))
+        compiled = compiled or _compile(onnx, threads)
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
@@ -54,6 +54,10 @@ def preload(onnx_files: Iterable[Path], threads: int | None = None) -> None:
     for path in filter(Path.exists, onnx_files):
         if (cache_folder() / _compiled_name(path, threads)).exists():
             _preloaded[path, threads] = background.submit(OpenVinoNetwork, path, threads)
+
+
+def _compile(onnx: Path | bytes, threads: int | None) -> Any:
+    return _core().compile_model(_core().read_model(onnx), "CPU", _config(threads))
 
 
 def _config(threads: int | None) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import json
 import sys
 
 import numpy as np
@@ -57,3 +58,12 @@ def test_cpu_inference_loads_no_torch_ray_or_telemetry(run, photos):
         "print([name for name in ('torch', 'ray', 'openvino_telemetry') if name in sys.modules])"
     )
     assert run(sys.executable, "-c", script).stdout.strip() == "[]"
+
+
+def test_a_cpu_without_vnni_finds_the_same_keypoints(run, photos):
+    command = "raybody", "predict", photos / "skier.jpg", "--json", "--people=one"
+    ours, older = (
+        json.loads(run(*command, env=env).stdout)[0]["people"][0]["keypoints_2d"]
+        for env in ({}, {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    )
+    assert abs(np.subtract(ours, older)).mean() < 0.7

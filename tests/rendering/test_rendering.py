@@ -7,6 +7,7 @@ from raybody.datasets.renders import RenderConfig, render_people, seeded
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
+from raybody.rendering.compiling import compiled
 from raybody.rendering.outfits import OUTFITS, dress
 from raybody.rendering.rasteriser import rasterise
 from raybody.rendering.scene import render_person
@@ -74,3 +75,8 @@ def test_renders_are_seeded_and_their_keypoints_lie_on_the_mask(body):
     assert not np.allclose(renders[0].person.betas, training[0].person.betas)
     hits = [r.mask[tuple(np.round(r.keypoints_2d[5:, ::-1]).astype(int).T)] for r in renders]
     assert np.mean(hits) > 0.98
+
+
+def test_a_kernel_runs_where_nothing_can_be_cached():
+    exec("def double(x): return 2 * x", names := {})  # it has no file to keep a cache beside
+    assert compiled(names["double"])(21) == 42

@@ -1,0 +1,16 @@
+"""numba, set up in one way for the whole renderer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    kernel = numba.njit(
+        function, fastmath={"contract", "reassoc", "arcp", "nsz", "afn"}, error_model="numpy"
+    )
+    with suppress(RuntimeError):  # a container may have no writable place for the cache
+        kernel.enable_caching()
+    return kernel

@@ -6,10 +6,12 @@ from typing import Any
 
 import numba
 
+_SHORTCUTS = {"contract", "reassoc", "arcp", "nsz", "afn"}  # all that keep infinities working
+
 
 def compiled(function: Callable[..., Any]) -> Any:
     kernel = numba.njit(
-        function, fastmath={"contract", "reassoc", "arcp", "nsz", "afn"}, error_model="numpy"
+        function, fastmath=_SHORTCUTS, error_model="numpy"
     )
     with suppress(RuntimeError):  # a container may have no writable place for the cache
         kernel.enable_caching()

@@ -139,7 +139,8 @@ def command_of(process):
 def raybody_server(*options, key=None):
     (port,) = free_ports(1)
     command = ["raybody", "serve", f"--port={port}", *map(str, options)]
-    with serving(command, port, env=os.environ | {"RAYBODY_API_KEY": key or ""}) as process:
+    access = {"RAYBODY_API_KEY": key or "", "RAYBODY_ALLOWED_ORIGINS": "https://app.example/"}
+    with serving(command, port, env=os.environ | access) as process:
         server = Server(f"http://127.0.0.1:{port}", process, key)
         wait_until(lambda: len(server.replicas()) >= 2 and server.is_healthy())
         yield server

@@ -6,7 +6,7 @@ import re
 
 from raybody.errors import RaybodyError
 
-KEY_VARIABLE = "RAYBODY_API_KEY"
+KEY_VARIABLE, ORIGINS_VARIABLE = "RAYBODY_API_KEY", "RAYBODY_ALLOWED_ORIGINS"
 _USABLE_KEY = re.compile(r"[!-~]{8,}")
 
 
@@ -18,6 +18,12 @@ def api_key() -> str | None:
             "Make one with `openssl rand -hex 24`."
         )
     return key or None
+
+
+def allowed_origins() -> list[str]:
+    """The sites whose pages may call the server."""
+    typed = os.environ.get(ORIGINS_VARIABLE, "").lower().replace(",", " ").split()
+    return [origin.rstrip("/") for origin in typed]
 
 
 def key_for(host: str) -> str | None:

@@ -18,6 +18,7 @@ from raybody.serving.schema import Options, PoseRow, ShapeRow
 from raybody.serving.uploads import Upload
 
 MEDIA_TYPES = {"json": "application/json", "glb": "model/gltf-binary", "png": "image/png"}
+_SEND_BYTES = " Send the file's bytes, as curl's --data-binary does, and not JSON, base64 or a URL."
 
 
 @dataclass(frozen=True)
@@ -68,4 +69,5 @@ def _photos(uploads: list[Upload]) -> Iterator[Photo]:
         except ImageError as error:
             status = 413 if isinstance(error, ImageSizeError) else 415 if upload.data else 400
             which = f"{upload.name or f'Image {number}'}: " if uploads[1:] else ""
-            raise HTTPException(status, f"{which}{error}") from None
+            is_text = status == 415 and not upload.name and b"\0" not in upload.data
+            raise HTTPException(status, f"{which}{error}{_SEND_BYTES * is_text}") from None

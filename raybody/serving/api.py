@@ -38,7 +38,7 @@ NO_GATE = (
 _PAGE = Path(__file__).with_name("page")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 _FAULTS = {
-    400: "The body is empty, or the form is malformed.",
+    400: "The body is empty, or the form is malformed or holds too many files.",
     401: "The server has an API key, and the request does not.",
     408: "The upload stalled.",
     413: f"The body is over {MAX_BODY_BYTES >> 20} MiB, or an image has too many pixels.",
@@ -105,7 +105,10 @@ def _handler(model: Reconstructor, route: Route, run: Runner) -> Callable[..., A
 
 async def _on_fault(health: Health, _: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return fault_response(error.status_code, error.detail, health, error.headers)
+        cause = error.detail
+        if error.status_code in (404, 405):
+            cause += f". POST an image to one of {', '.join(ROUTES)}, or see /docs."
+        return fault_response(error.status_code, cause, health, error.headers)
     if isinstance(error, RequestValidationError):
         return fault_response(422, explain(error.errors()), health)
     return fault_response(500, f"raybody failed with {type(error).__name__}.", health)

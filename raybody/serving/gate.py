@@ -12,11 +12,12 @@ import ray
 from ray import serve
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from raybody.errors import RaybodyError
-from raybody.serving.access import key_for
+from raybody.serving.access import allowed_origins, key_for
 from raybody.serving.admission import Admission
 from raybody.serving.metrics import Metrics
 from raybody.serving.protocol import (
@@ -26,6 +27,7 @@ from raybody.serving.protocol import (
     MODEL_HEADER,
     REPLICA_LOST,
     TOO_LARGE,
+    VIEWS_HEADER,
     Health,
     fault_response,
 )
@@ -50,7 +52,15 @@ class _Refusal(Exception):
 
 
 def middlewares() -> list[Middleware]:
-    return [Middleware(Gate)]
+    """Serve puts the last one outermost. A browser's preflight carries no key."""
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=(origins := allowed_origins()),
+        allow_methods=("GET", "POST"),
+        allow_headers=("Authorization", "X-API-Key"),
+        expose_headers=(MODEL_HEADER, VIEWS_HEADER, "Retry-After"),
+    )
+    return [Middleware(Gate), cors] if origins else [Middleware(Gate)]
 
 
 def listening_host() -> str:
@@ -186,7 +196,9 @@ class Gate:
             return await self._forward(scope, [], receive, _HEALTH_S)
         replicas = await asyncio.to_thread(_running_replicas)
         if not (replicas and self._health):
-            raise _Refusal(503, "No replica has the models ready. See `serve status`.")
+            raise _Refusal(
+                503, "No replica is ready. On a cluster, see `serve status`."
+            )
         return _messages(JSONResponse(self._health.model_dump(), 200, self._health.as_headers()))
 
 

@@ -29,7 +29,8 @@ class Options(BaseModel):
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
     format: Literal["json", "glb", "png", "all"] = Field(
         "json",
-        description="The row, the largest person's mesh, a preview, or all three as form data. "
+        description="The row, the largest person's mesh, a preview, or all three as form data "
+        "with the parts json, glb and png. "
         "If nobody is found, the answer is always the row.",
     )
 

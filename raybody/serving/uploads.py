@@ -10,7 +10,9 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.serving.schema import Options
+from raybody.shape.height import ADULT_CM
 
+_NO_FILE = "The form holds no file. Give the part a file name, as curl's -F image=@me.jpg does."
 _FILE = {"type": "string", "format": "binary"}
 OPENAPI_BODY = {
     "required": True,
@@ -64,7 +66,7 @@ async def read_request(request: Request, options: Options) -> tuple[list[Upload]
         if isinstance(part, UploadFile)
     ]
     if not uploads:
-        raise HTTPException(400, "The form holds no file. With curl, give -F image=@photo.jpg.")
+        raise HTTPException(400, _NO_FILE)
     typed = {name: part for name, part in parts if isinstance(part, str) and part}
     for name in typed.keys() & request.query_params.keys():
         raise HTTPException(422, f"{name} is in both the query and the form. Give it once.")
@@ -78,4 +80,6 @@ def explain(problems: Any) -> str:
     name, message = problems[0]["loc"][-1], problems[0]["msg"]
     if problems[0]["type"] == "extra_forbidden":
         return f"There is no option {name!r}. Choose from {', '.join(Options.model_fields)}."
+    if name == "height_cm":
+        return "height_cm must be a number of centimetres from {} to {}.".format(*ADULT_CM)
     return f"{name}: {message}."

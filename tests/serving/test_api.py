@@ -1,12 +1,14 @@
 import io
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
-from processes import free_ports
+from processes import ROOT, free_ports
 from starlette.testclient import TestClient
 
 from raybody import Reconstructor
@@ -80,9 +82,9 @@ def test_meshes_and_previews(server, skier, route):
         ("", {"fields": [("image", ("a", b"x"))] * 65}, 400, "Too many files"),
         ("", {"body": BLANK, "headers": {"Authorization": "Bearer é"}}, 401, "API key"),
         ("", {"body": b"P5 17000 17000 255\n"}, 413, "megapixels"),
-        ("", {"body": b"http://example.com/a.jpg"}, 415, "not a readable"),
+        ("", {"body": b"http://example.com/a.jpg"}, 415, "not JSON, base64 or a URL"),
         ("", {"fields": [("a", ("a", BLANK)), ("b", ("b.jpg", BLANK[:50]))]}, 415, "b.jpg: "),
-        ("?height_cm=17", {"body": BLANK}, 422, "height_cm"),
+        ("?height_cm=17", {"body": BLANK}, 422, "centimetres from 120 to 230"),
         ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
         ("?people=one", {"fields": {"a": ("a", BLANK), "people": "all"}}, 422, "once"),
     ],
@@ -91,6 +93,34 @@ def test_bad_requests_get_json_that_names_the_cause(server, model, query, option
     reply = server.request("POST", f"/v1/reconstruct{query}", **options)
     assert reply.status == status and cause in reply.json()["error"]
     assert reply.json()["model_id"] == reply.headers["X-Model-Id"] == model.model_id
+
+
+def test_a_wrong_route_or_method_names_the_right_ones(server):
+    replies = server.request("POST", "/v1/predict", body=BLANK), server.request("GET", "/v1/pose")
+    assert [reply.status for reply in replies] == [404, 405]
+    assert all("/v1/reconstruct" in reply.json()["error"] for reply in replies)
+
+
+@pytest.mark.parametrize("origin", ["https://app.example", "https://other.example"])
+def test_only_the_named_sites_may_call_from_a_browser(server, origin):
+    asking = {
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "x-api-key",
+    }
+    preflight = replace(server, key=None).request(
+        "OPTIONS", "/v1/pose", {"Origin": origin} | asking
+    )
+    call = server.request("POST", "/v1/pose", {"Origin": origin}, body=BLANK)
+    allowed = {reply.headers.get("Access-Control-Allow-Origin") for reply in (preflight, call)}
+    assert (preflight.status, allowed) == ((200, {origin}) if "app" in origin else (400, {None}))
+
+
+def test_the_docs_client_works(server, photos, monkeypatch):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)
+    monkeypatch.setenv("RAYBODY_API_KEY", server.key)
+    monkeypatch.chdir(ROOT)
+    exec(code.replace("http://127.0.0.1:8000", server.url), names := {})
+    assert names["waist"]["low"] < names["waist"]["value"] < names["waist"]["high"]
 
 
 def test_a_bad_image_fails_no_other(server, skier):

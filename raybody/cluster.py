@@ -9,12 +9,13 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from unittest import mock
 
+import psutil
 import ray
 import ray.data
 from ray._private import node, ray_constants, services, state, worker
@@ -85,6 +86,14 @@ class Cluster:
             raise not_shared(folder, what)
 
 
+def require_lasting(out: Folder, what: str) -> None:
+    if isinstance(out, LocalFolder) and "/runtime_resources/working_dir_files/" in str(out):
+        raise RaybodyError(
+            f"{what} lies in Ray's temporary copy of --working-dir, where it would be lost. "
+            "Give an absolute path or an s3:// prefix."
+        )
+
+
 def not_shared(folder: Folder, what: str) -> RaybodyError:
     return RaybodyError(
         f"{what} ({folder}) is not on every node of this cluster. "
@@ -112,7 +121,7 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
         yield Cluster(cpus, gpus, len(_node_ids()), _has_autoscaler())
     finally:
         if is_ours:
-            ray.shutdown()
+            _shut_down()
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -183,6 +192,18 @@ def _start_or_join(verbose: bool) -> None:
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init("local", include_dashboard=False, **options)
+
+
+def _shut_down() -> None:
+    """Now and then a worker hangs as it exits, and would outlive a private Ray."""
+    workers: list[psutil.Process] = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            workers += child.children(recursive=True) if child.name() == "raylet" else []
+    ray.shutdown()
+    for leftover in workers:
+        with suppress(psutil.NoSuchProcess):
+            leftover.kill()
 
 
 def _running_cluster() -> str | None:

@@ -1,6 +1,7 @@
 """Folders on the local disk or on S3, behind one interface. Names inside them use `/`."""
 
 import os
+import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -77,7 +78,7 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
     if text.startswith("s3://"):
         bucket, _, prefix = text.removeprefix("s3://").partition("/")
         return S3Folder(bucket, prefix.rstrip("/") + "/" if prefix.strip("/") else "")
-    if "://" in text:
+    if re.match(r"\w{2,}:/", text):  # s3:/photos is a slip, and no local folder
         raise StorageError(f"Cannot open {text}. Give a local folder or an s3:// prefix.")
     # Absolute, because Ray's workers run in other directories.
     path = Path(text).expanduser().resolve()
@@ -294,4 +295,7 @@ def s3_client() -> Any:
     retries = {"mode": "standard", "total_max_attempts": 5}
     config = Config(retries=retries, connect_timeout=5, read_timeout=8, max_pool_connections=32)
     # Not boto3's shared session, which two threads must not set up at once.
-    return boto3.Session().client("s3", config=config)
+    try:
+        return boto3.Session().client("s3", config=config)
+    except ValueError as error:
+        raise StorageError(f"{error}. Write AWS_ENDPOINT_URL as http://HOST:PORT.") from error

@@ -1,6 +1,10 @@
+import os
 import sys
 
+import psutil
 import pytest
+import ray
+from processes import command_of, wait_until
 
 from raybody.cluster import Cluster, connect
 from raybody.errors import RaybodyError
@@ -54,3 +58,10 @@ def test_sigterm_ends_a_job_quietly(run):
         "    time.sleep(30)"
     )
     assert not run(sys.executable, "-c", script, status=143).stderr
+
+
+def test_a_worker_that_hangs_does_not_outlive_a_private_ray():
+    with connect():
+        worker = psutil.Process(ray.get(ray.remote(lambda: os.getpid()).remote()))
+        worker.suspend()
+    wait_until(lambda: not command_of(worker), seconds=10)

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import counted, printable, results
+from raybody.cli.output import counted, notify, printable, results
 from raybody.errors import RaybodyError
 
 
@@ -21,7 +21,7 @@ def export(
 ) -> None:
     """Make meshes, COCO keypoints and a CSV of measurements from a table. No model is run."""
     from raybody.export.label_files import Exporter, Format
-    from raybody.labelling.table import SUBJECTS, part_names, read_part
+    from raybody.labelling.table import REPORT, SUBJECTS, part_names, read_part
     from raybody.person import Row, SubjectRow
     from raybody.storage import open_new_folder, open_source
     from raybody.weights import Weights
@@ -43,4 +43,6 @@ def export(
         row for name in part_names(subjects) for row in read_part(subjects, name, SubjectRow)
     )
     done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
+    if not source.exists(REPORT):
+        notify(f"The job that writes {source} has not finished, so images may be missing.")
     results.print(printable(f"Exported {done} to {out}"))

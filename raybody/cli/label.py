@@ -5,8 +5,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import print_fields, progress_bar, results
+from raybody.cli.output import notify, print_faults, print_fields, progress_bar, results
 from raybody.errors import RaybodyError
+
+_CAUSES_SHOWN = 3
 
 
 def label(
@@ -32,16 +34,19 @@ def label(
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
     from raybody.labelling.job import LabelConfig, label_folder
-    from raybody.labelling.report import PREVIEWS, REPORT
-    from raybody.labelling.table import SUBJECTS
+    from raybody.labelling.table import PREVIEWS, REPORT, SUBJECTS
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
         device, verbose, endpoint,
     )  # fmt: skip
-    with progress_bar("images") as update:
-        summary = label_folder(config, update)
-    counts, table = summary.digest.counts, summary.out
+    try:
+        with progress_bar("images") as update:
+            summary = label_folder(config, update)
+    except (KeyboardInterrupt, SystemExit):
+        notify("Stopped. Run the same command again to go on.")
+        raise
+    counts, table, dropped = summary.digest.counts, summary.out, summary.dropped_subjects
     results.print(f"Labelled {summary.labelled} images in {summary.seconds:.0f} s.")
     print_fields(
         {
@@ -53,10 +58,17 @@ def label(
             "other files, skipped": summary.other_files or None,
             "table": table,
             "subjects": f"{summary.subjects} in {table / SUBJECTS}" if summary.subjects else None,
+            "subjects dropped": f"{dropped}, whose photos changed; give --subjects again"
+            if dropped
+            else None,
             "previews": table / PREVIEWS if previews and counts["ok"] else None,
             "report": table.locate(REPORT),
         }
     )
+    if summary.digest.causes:
+        results.print("The commonest errors, with an example of each:")
+        causes = summary.digest.causes.most_common(_CAUSES_SHOWN)
+        print_faults({summary.digest.examples[cause][0]: cause for cause, _ in causes})
     if counts["unfetched"]:
         raise RaybodyError(
             f"{counts['unfetched']} images could not be fetched or labelled; their rows say why. "

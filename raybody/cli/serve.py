@@ -26,8 +26,8 @@ def serve(
     from raybody.serving.local import local_server
 
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    notify("Loading the models, and starting Ray.")
     with local_server(host, port, weights, quality, replicas, device, verbose) as deploy:
+        notify("Starting the replicas.")
         signals = SimpleQueue[int]()
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda received, _: signals.put(received))

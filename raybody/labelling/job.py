@@ -48,6 +48,7 @@ class LabelConfig:
 def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -> Summary:
     started = time.monotonic()
     source, out = open_source(config.source), open_folder(config.out)
+    cluster.require_lasting(out, "OUT")
     weights = Weights.open(config.weights)
     backend = _backend(config, weights)
     manifest = Manifest(
@@ -68,6 +69,7 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     shards = plan_shards(files) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
+        dropped = 0 if subjects else parts.drop_stale_subjects(out, files)
         run = _Run(config, Folders(source, out, probes), backend, claim.check)
         digest = run.complete(
             shards, lambda so_far: on_progress(so_far.rows, len(files) - so_far.counts["other"])
@@ -75,7 +77,7 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
         other_files += digest.counts["other"]
         summary = Summary(
             source, out, manifest.model_id, digest, run.labelled, other_files, len(subjects),
-            time.monotonic() - started,
+            dropped, time.monotonic() - started,
         )  # fmt: skip
         claim.check()
         has_body = backend.body_model == weights.body.id

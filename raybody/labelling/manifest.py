@@ -36,8 +36,8 @@ class Manifest(BaseModel, protected_namespaces=()):
         for name, value in self:
             if getattr(stored, name) != value:
                 raise RaybodyError(
-                    f"{out} holds labels with {name} {getattr(stored, name)}, "
-                    f"and this job has {value}. Name another OUT."
+                    f"{out} holds labels with {name}={getattr(stored, name)}, "
+                    f"and this job has {name}={value}. Name another OUT."
                 )
 
     def write(self, out: Folder) -> None:

@@ -5,9 +5,10 @@ A part's footer lists the files behind its rows, with its digest, so neither can
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,15 @@ import pyarrow.parquet as pq
 from raybody.errors import RaybodyError
 from raybody.labelling.digest import Digest
 from raybody.labelling.shards import Shard
-from raybody.labelling.table import SUBJECTS, is_part
+from raybody.labelling.table import (
+    SUBJECTS,
+    is_part,
+    part_names,
+    provisional,
+    read_part,
+    to_parquet,
+)
+from raybody.person import SubjectRow
 from raybody.storage import FileInfo, Folder
 
 _OUTDATED = "_outdated"
@@ -29,10 +38,15 @@ _THREADS = 10
 class Footer:
     files: list[FileInfo | None]  # by row, and None where the file could not be fetched
     digest: Digest
+    subjects_files: Sequence[Sequence[FileInfo]] = ()  # by row, in the subjects' table
 
     def as_metadata(self) -> dict[str, str]:
-        files = [file and astuple(file) for file in self.files]
-        return {_FOOTER_KEY: json.dumps({"files": files, "digest": self.digest.model_dump()})}
+        fields = {
+            "files": [file and astuple(file) for file in self.files],
+            "digest": self.digest.model_dump(),
+            "subjects_files": [list(map(astuple, files)) for files in self.subjects_files],
+        }
+        return {_FOOTER_KEY: json.dumps(fields)}
 
     @classmethod
     def read(cls, out: Folder, part: str) -> "Footer | None":
@@ -47,7 +61,8 @@ class Footer:
         except (ValueError, KeyError, TypeError, OSError):
             return None
         files = [file and FileInfo(*file) for file in fields["files"]]
-        return cls(files, Digest.model_validate(fields["digest"]))
+        subjects = [[FileInfo(*file) for file in own] for own in fields.get("subjects_files", ())]
+        return cls(files, Digest.model_validate(fields["digest"]), subjects)
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,7 @@ def set_aside_outdated(
     """Returns the names of the files that stay."""
     present, planned = {file.name for file in out.files()}, {shard.part for shard in shards}
     if keep_provisional:
-        planned |= {shard.provisional_part for shard in shards if shard.part not in present}
+        planned |= {provisional(shard.part) for shard in shards if shard.part not in present}
     for name in present:
         if not (name.startswith(("_", ".")) or is_part(name)):
             raise RaybodyError(
@@ -101,6 +116,22 @@ def set_aside_outdated(
     with ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(set_aside, present - planned))
     return present & planned
+
+
+def drop_stale_subjects(out: Folder, files: list[FileInfo]) -> int:
+    """For a run that fuses none: a subject's row must not outlive one of their photos."""
+    folder, current, dropped = out / SUBJECTS, set(files), 0
+    for part, footer in _footers(folder, part_names(folder)):
+        are_current = [current.issuperset(own) for own in footer.subjects_files] if footer else []
+        if footer and not all(are_current):
+            rows = list(compress(read_part(folder, part, SubjectRow), are_current))
+            kept = Footer([], footer.digest, list(compress(footer.subjects_files, are_current)))
+            if rows:
+                folder.write(provisional(part), to_parquet(rows, kept.as_metadata()))
+            if not rows or part != provisional(part):
+                folder.delete(part)
+            dropped += are_current.count(False)
+    return dropped
 
 
 def forget_outdated(out: Folder) -> None:

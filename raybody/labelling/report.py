@@ -16,11 +16,9 @@ from raybody.export.previews import draw_preview
 from raybody.images import Photo, encode_image, load_photo
 from raybody.labelling.digest import BIN_WIDTH, Digest, Pick
 from raybody.labelling.fetching import fetch
-from raybody.labelling.table import read_part
+from raybody.labelling.table import PREVIEWS, REPORT, read_part
 from raybody.person import Row
 from raybody.storage import Folder, as_utf8
-
-PREVIEWS, REPORT = "_previews", "_report.html"
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Summary:
     labelled: int  # by this run
     other_files: int
     subjects: int
+    dropped_subjects: int  # because their photos have changed
     seconds: float
 
 

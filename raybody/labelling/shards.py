@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from raybody import images
+from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.subjects import Subject
-from raybody.labelling.table import SUBJECTS
+from raybody.labelling.table import PREVIEWS, SUBJECTS
 from raybody.storage import FileInfo, Folder
 
 Named = TypeVar("Named", FileInfo, Subject)
@@ -33,22 +34,20 @@ class Shard:
         name = f"part-{hashlib.sha256(listing.encode()).hexdigest()[:16]}.parquet"
         return f"{SUBJECTS}/{name}" if self.subjects else name
 
-    @property
-    def provisional_part(self) -> str:
-        """Its name if a file could not be fetched, which makes the next run replace it."""
-        return self.part.replace(".parquet", "-retry.parquet")
-
 
 def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
     """The files that may be images, and how many cannot be. `out` may lie inside `source`."""
     root, own = (str(folder).rstrip("/") + "/" for folder in (source, out))
     is_inside = own.startswith(root) and own != root
     files = [f for f in source.files() if not (is_inside and (root + f.name).startswith(own))]
+    tables = (file.name.removesuffix(MANIFEST) for file in files if file.name.endswith(MANIFEST))
+    previews = {f"{table}{PREVIEWS}" for table in tables}  # of other jobs
     found = [
         file
         for file in files
         if (file.size or images.has_image_extension(file.name))
         and not images.is_macos_sidecar(file.name)
+        and file.name.rpartition("/")[0] not in previews
     ]
     return sorted(found), len(files) - len(found)
 

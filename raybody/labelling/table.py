@@ -16,7 +16,7 @@ from raybody.storage import Folder
 Record = TypeVar("Record", bound=BaseModel)
 
 FORMAT_VERSION = 1
-SUBJECTS = "_subjects"
+SUBJECTS, PREVIEWS, REPORT = "_subjects", "_previews", "_report.html"
 _VERSION_KEY = b"raybody_format_version"
 _PART = re.compile(r"part-[0-9a-f]{16}(-retry)?\.parquet")
 _SCALARS = {
@@ -66,6 +66,11 @@ def is_part(name: str) -> bool:
     return _PART.fullmatch(name) is not None
 
 
+def provisional(part: str) -> str:
+    """The name of a part that lacks something, which makes the next run replace it."""
+    return part.removesuffix(".parquet").removesuffix("-retry") + "-retry.parquet"
+
+
 def part_names(folder: Folder) -> list[str]:
     return list(filter(is_part, folder.names()))
 
@@ -77,6 +82,8 @@ def read_part(
         table = pq.read_table(pa.BufferReader(folder.read(name)))
         if int(table.schema.metadata[_VERSION_KEY]) > FORMAT_VERSION:
             raise RaybodyError(f"{folder} is from a newer raybody. Upgrade raybody.")
+        if table.schema.names[:1] != schema_of(record).names[:1]:
+            raise RaybodyError(f"{folder} holds other rows. Give the OUT of `raybody label`.")
         rows = table if only_row is None else table.slice(only_row, 1)
         return [record.model_validate(row) for row in rows.to_pylist()]
     except (ValueError, KeyError, TypeError, OSError) as error:

@@ -12,7 +12,7 @@ import ray
 
 from raybody.cluster import not_shared
 from raybody.downloads import cached
-from raybody.errors import RaybodyError, StorageError, UnlabelledError
+from raybody.errors import RaybodyError, S3Error, StorageError, UnlabelledError
 from raybody.images import Photo
 from raybody.labelling.backend import Backend
 from raybody.labelling.digest import Digest
@@ -21,7 +21,7 @@ from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment, Footer
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
-from raybody.labelling.table import read_part, to_parquet
+from raybody.labelling.table import provisional, read_part, to_parquet
 from raybody.person import Row, SubjectRow
 from raybody.runtime.batching import in_order
 from raybody.storage import FileInfo, Folder, as_utf8
@@ -77,9 +77,12 @@ class Labeller:
 
     def _start(self) -> None:
         setup = self._setup
-        if not self._out.exists(MANIFEST):  # a node that an autoscaler added after the checks
-            raise not_shared(self._out, "OUT")
-        check_readable(self._source, setup.folders.probes)
+        try:
+            if not self._out.exists(MANIFEST):  # a node that an autoscaler added after the checks
+                raise not_shared(self._out, "OUT")
+            check_readable(self._source, setup.folders.probes)
+        except S3Error as error:
+            raise S3Error(f"{error} A Ray node has those that `ray start` had.") from error
         for name, contents in setup.pretrained.items():
             cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
         self._backend: Backend = ray.get(setup.backend)
@@ -116,7 +119,7 @@ class Labeller:
         )
         rows |= zip(new, made, strict=True)
         files = [file for file in shard.files if file in rows]
-        part, ordered = shard.provisional_part if unread else shard.part, [rows[f] for f in files]
+        part, ordered = provisional(shard.part) if unread else shard.part, [rows[f] for f in files]
         digest = Digest.of(ordered, files, part, _PICKS_PER_PART)
         digest.counts["unfetched"] = sum(map(is_storage_fault, unread.values()))
         digest.counts["other"] = len(shard.files) - len(files)
@@ -129,8 +132,9 @@ class Labeller:
         rows = [self._subject_row(subject, errors) for subject in shard.subjects]
         is_provisional = any(isinstance(error, StorageError) for error in errors)
         digest = Digest(counts=Counter(unfetched=sum(map(is_storage_fault, errors))))
-        parquet = to_parquet(rows, Footer([], digest).as_metadata())
-        self._out.write(shard.provisional_part if is_provisional else shard.part, parquet)
+        footer = Footer([], digest, [subject.files for subject in shard.subjects])
+        parquet = to_parquet(rows, footer.as_metadata())
+        self._out.write(provisional(shard.part) if is_provisional else shard.part, parquet)
         return digest
 
     def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:

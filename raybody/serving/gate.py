@@ -196,9 +196,7 @@ class Gate:
             return await self._forward(scope, [], receive, _HEALTH_S)
         replicas = await asyncio.to_thread(_running_replicas)
         if not (replicas and self._health):
-            raise _Refusal(
-                503, "No replica is ready. On a cluster, see `serve status`."
-            )
+            raise _Refusal(503, "No replica is ready. On a cluster, see `serve status`.")
         return _messages(JSONResponse(self._health.model_dump(), 200, self._health.as_headers()))
 
 

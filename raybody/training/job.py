@@ -52,6 +52,7 @@ class Listener:
 
 def run_job(job: Job, config: JobConfig, listener: Listener) -> tuple[Folder, Weights]:
     out = open_folder(config.out) if config.out else new_run_folder()
+    cluster.require_lasting(out, "--out")
     check_can_start(out, job.settings)
     with cluster.connect(config.verbose) as resources:
         if resources.nodes > 1 and not (config.out or os.environ.get("RAYBODY_RUNS")):

@@ -15,7 +15,7 @@ from raybody.claims import claimed
 from raybody.images import encode_image, load_image
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment
-from raybody.labelling.shards import plan_shards
+from raybody.labelling.shards import find_candidates, plan_shards
 from raybody.labelling.worker import Folders, Labeller, Setup
 from raybody.person import Person
 from raybody.storage import FileInfo, open_folder
@@ -118,7 +118,9 @@ def test_each_refusal_is_one_line_and_loses_nothing(run, labelled, source, photo
         ((text, new), "no images"),
         ((source, new, "--weights", empty), "No usable weights"),
         ((source, text), "not raybody's labels"),
-        ((source, out, "--people=one"), "people all"),
+        ((source, out, "--people=one"), "people=all"),
+        ((source, "s3:/labels"), "Cannot open"),
+        ((source, new / "runtime_resources/working_dir_files/x"), "would be lost"),
         ((photos, out), "holds labels with source"),
     ]:
         (line,) = run("raybody", "label", *arguments, status=1).stderr.splitlines()
@@ -134,6 +136,14 @@ def test_shards_hold_each_file_once(names):
     assert [file for shard in plan_shards(files) for file in shard.files] == files
 
 
+def test_another_job_s_previews_are_not_photos(tmp_path):
+    source = open_folder(tmp_path)
+    for name in ("a/_manifest.json", "a/_previews/1.jpg", "b/_previews/2.jpg"):
+        source.write(name, b"x")
+    names = [file.name for file in find_candidates(source, source / "out")[0]]
+    assert [name for name in names if name.endswith(".jpg")] == ["b/_previews/2.jpg"]
+
+
 def test_one_new_file_leaves_most_shards_alone():
     files = [FileInfo(f"{number:04}.jpg", 1, "") for number in range(900)]
     before, after = ({s.part for s in plan_shards(chosen)} for chosen in (files[1:], files))
@@ -144,6 +154,7 @@ def test_a_missing_bucket_or_profile_fails_with_one_message(run, bucket, tmp_pat
     for source, env, cause in [
         ("s3://no-such-bucket/in", {}, "NoSuchBucket"),
         (bucket, {"AWS_PROFILE": "nobody"}, "profile (nobody)"),
+        (bucket, {"AWS_ENDPOINT_URL": "127.0.0.1:8333"}, "Invalid endpoint"),
     ]:
         (line,) = run("raybody", "label", source, tmp_path, status=1, env=env).stderr.splitlines()
         assert cause in line and "AWS_ENDPOINT_URL" in line

@@ -13,6 +13,7 @@ from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject, read_subjects
+from raybody.labelling.table import provisional
 from raybody.labelling.worker import Folders, Labeller, Setup
 from raybody.storage import FileInfo, open_folder
 from raybody.weights import Weights
@@ -72,6 +73,13 @@ def test_label_writes_a_fused_row_for_each_subject(run, model, photos, tmp_path)
     assert np.allclose(first["shape"]["betas"], direct.betas, atol=0.05)
     run("raybody", "export", out, tmp_path / "files", "--format=csv")
     assert pd.read_csv(tmp_path / "files/subjects.csv")["height_cm"][0] == 165
+    assert (
+        "Give the OUT"
+        in run("raybody", "export", out / "_subjects", tmp_path / "x", status=1).stderr
+    )
+    (source / "baker.jpg").unlink()
+    assert "subjects dropped" in run("raybody", "label", source, out).stdout
+    assert pq.read_table(out / "_subjects").to_pylist() == [first]
 
 
 def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatch):
@@ -85,5 +93,5 @@ def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatc
     labeller = Labeller(Setup(Folders(source, out, list(files)), backend, {}, "cpu"))
     outcome = labeller({"item": Assignment(shard, {})})["outcome"]
     assert outcome.failure is None and outcome.digest.counts["unfetched"] == 1
-    (row,) = pq.read_table(tmp_path / shard.provisional_part).to_pylist()
+    (row,) = pq.read_table(tmp_path / provisional(shard.part)).to_pylist()
     assert row["status"] == "error" and "ZeroDivisionError" in row["error"]

@@ -103,13 +103,9 @@ def test_a_wrong_route_or_method_names_the_right_ones(server):
 
 @pytest.mark.parametrize("origin", ["https://app.example", "https://other.example"])
 def test_only_the_named_sites_may_call_from_a_browser(server, origin):
-    asking = {
-        "Access-Control-Request-Method": "POST",
-        "Access-Control-Request-Headers": "x-api-key",
-    }
-    preflight = replace(server, key=None).request(
-        "OPTIONS", "/v1/pose", {"Origin": origin} | asking
-    )
+    asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+    asking["Access-Control-Request-Headers"] = "x-api-key"
+    preflight = replace(server, key=None).request("OPTIONS", "/v1/pose", asking)
     call = server.request("POST", "/v1/pose", {"Origin": origin}, body=BLANK)
     allowed = {reply.headers.get("Access-Control-Allow-Origin") for reply in (preflight, call)}
     assert (preflight.status, allowed) == ((200, {origin}) if "app" in origin else (400, {None}))

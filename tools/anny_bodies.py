@@ -5,6 +5,7 @@ from pathlib import Path
 
 import anny
 import numpy as np
+import pandas as pd
 import torch
 import trimesh
 from jaxtyping import Float, Int
@@ -150,10 +151,11 @@ def _t_pose_rotations(joints: np.ndarray, across_left_palm: np.ndarray) -> np.nd
 
 
 def survey_targets(
-    ansur_csv: Path, gender: str, count: int, rng: np.random.Generator
+    ansur_files: list[Path], gender: str, count: int, rng: np.random.Generator
 ) -> Float[np.ndarray, "people measurements"]:
     """Surveyed people in the order of MEASUREMENT_NAMES, with a civilian spread of BMI."""
-    table = np.genfromtxt(ansur_csv, delimiter=",", names=True, dtype=None, encoding="latin1")
+    files = (pd.read_csv(path, encoding="latin1") for path in ansur_files)
+    table = pd.concat(file.rename(columns=str.lower) for file in files)
     people = table[table["gender"] == gender]
     columns = [
         people["stature"], people["chestcircumference"], people["waistcircumference"],

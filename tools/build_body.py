@@ -1,4 +1,4 @@
-"""Rebuild the open body from Anny and ANSUR II: python tools/build_body.py ansur2.csv"""
+"""Rebuild the open body from Anny and ANSUR II: python tools/build_body.py ANSUR.csv..."""
 
 from pathlib import Path
 
@@ -20,11 +20,11 @@ VERTICES, FACES = 6890, 13776
 PEOPLE_PER_SEX = 500
 
 
-def main(ansur_csv: Path, out: Path = assets.OPEN_BODY) -> None:
+def main(ansur_files: list[Path], out: Path = assets.OPEN_BODY) -> None:
     rng = np.random.default_rng(0)
     bodies = AnnyBodies()
     sexes = [
-        fit_population(bodies, survey_targets(ansur_csv, name, PEOPLE_PER_SEX, rng), gender, rng)
+        fit_population(bodies, survey_targets(ansur_files, name, PEOPLE_PER_SEX, rng), gender, rng)
         for name, gender in (("Male", 0.0), ("Female", 1.0))
     ]
     vertices = np.concatenate([sex.vertices for sex in sexes])

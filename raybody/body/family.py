@@ -67,7 +67,7 @@ class BodyFamily:
         else:
             known = (self.target, *self.by_gender.values(), *_open_genders().values())
             body = next((body for body in known if body.id == body_id), None)
-            wanted, fix = f"the body model {body_id}", "Give that model as --body."
+            wanted, fix = f"the body model {body_id}", "Give its SMPL folder as --body."
         if body is None or not np.array_equal(body.faces, self.target.faces):
             fix = fix if body is None or body_id is None else "Use the open body: leave out --body."
             raise BodyError(f"The data's betas belong to {wanted}, not to {self.target.id}. {fix}")

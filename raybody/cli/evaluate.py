@@ -47,12 +47,13 @@ def shape(
         bool,
         Option(
             "--cross-validate",
-            help="Run phase 2 for each pair of test subjects, with the options below.",
+            help="Hold out two subjects at a time from phase 2. See the options below.",
         ),
     ] = False,
     reference: options.Reference = "sport",
     recipe: options.Recipe = "default",
     steps: options.Steps = None,
+    epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
     replay: options.Replay = None,
     phase1_data: options.Phase1Data = None,
@@ -95,7 +96,7 @@ def shape(
             errors = render_errors(pipeline, config, seed, count or 300, known_height, update)
         _report_shape(errors, "unseen rendered people", faults, folder)
         return
-    found = open_data(data)
+    name = describe(found := open_data(data))
     if cross_validate:
         from raybody.training import cross_validation
         from raybody.training.job import new_run_folder
@@ -106,7 +107,7 @@ def shape(
         tuning = Phase2(
             data, options.split_list(reference), replay=replay, phase1_data=phase1_data,
             backgrounds=backgrounds, body=body, weights=weights, recipe=recipe,
-            overrides=Overrides(steps, batch_size=batch_size), seed=seed,
+            overrides=Overrides(steps, epochs, batch_size), seed=seed,
         )  # fmt: skip
         settings = job_config(workers=workers, seed=seed, verbose=verbose)
         with progress_line() as listener:
@@ -115,11 +116,13 @@ def shape(
             )
     else:
         clips = spread_over(found.split("test") or found.split("val"), count)
+        if clips and clips[0].split:
+            name = f"the {clips[0].split} split of {name}"
         with progress_bar("clips") as update:
             errors = clip_errors(
                 clips, bodies, model, Runtime(device), sampling, faults.__setitem__, "model", update
             )
-    _report_shape(errors, describe(found), faults, folder)
+    _report_shape(errors, name, faults, folder)
 
 
 def _report_shape(

@@ -15,6 +15,7 @@ app = typer.Typer(
     help="Turn photos of people into 3D bodies.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)

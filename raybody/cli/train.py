@@ -125,7 +125,9 @@ def pose(
     ] = 0.5,
     body: options.Body = None,
     weights: options.Weights = None,
-    steps: options.Steps = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Optimiser steps.", show_default="3000")
+    ] = None,
     batch_size: options.BatchSize = None,
     learning_rate: options.LearningRate = None,
     workers: options.Workers = None,
@@ -133,7 +135,7 @@ def pose(
     seed: options.Seed = 0,
     verbose: options.Verbose = False,
 ) -> None:
-    """Train both pose methods on mocap. The shape network is copied from --weights."""
+    """Train both pose methods: anew, or with --data, onwards from the lifter of --weights."""
     from raybody.training.pose import Pose
     from raybody.training.recipes import Overrides
 

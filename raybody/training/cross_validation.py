@@ -49,7 +49,7 @@ def cross_validate(
             listener.notice(f"Fold {number} of {len(folds)} tests {' and '.join(fold)}.")
             folder = out / f"fold-{number}"
             if not folder.exists(CARD):
-                run_job(job, replace(config, out=str(folder)), listener)
+                run_job(job, replace(config, out=str(folder), resuming_out=str(out)), listener)
             elif difference := settings_difference(folder, job.settings):
                 raise RaybodyError(f"{folder} holds a run with {difference}. Name a new folder.")
             tuned = errors(Weights.open(str(folder)), "phase 2", fold)

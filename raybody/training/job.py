@@ -1,5 +1,6 @@
 """A training job: Ray Data streams a task's samples to Ray Train's DDP workers."""
 
+import json
 import math
 import os
 import subprocess
@@ -9,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import ray
@@ -42,6 +44,7 @@ class JobConfig:
     device: cluster.Device = "auto"
     seed: int = 0
     verbose: bool = False
+    resuming_out: str | None = None  # the command's own --out, if this run is a part of that
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,12 @@ def run_job(job: Job, config: JobConfig, listener: Listener) -> tuple[Folder, We
         for option, folder in job.folders.items():
             resources.require_shared(folder, option)
         budget = resources.training_budget(config.workers, config.device)
+        resuming = f"--out {config.resuming_out}" if config.resuming_out else "this --out"
         with open_run(out, job.settings, listener.notice) as run:
             listener.notice(
                 f"Resuming the run in {out} from step {run.step}."
                 if run.latest
-                else f"Training into {out}. If it stops, repeat the command with this --out."
+                else f"Training into {out}. If it stops, repeat the command with {resuming}."
             )
             task = job.prepare(out, run.skipped.__setitem__)
             _Driver(job, task, budget, config.seed, run, listener).train()
@@ -205,9 +209,10 @@ class _Driver:
 
 
 def _commit() -> str | None:
-    """The commit of raybody's own checkout, if it runs from one."""
+    """That of raybody's own checkout, or of the git URL that pip installed it from."""
     checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists():
-        return None
+        origin = json.loads(distribution("raybody").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id")
     command = ["git", "-C", str(checkout), "describe", "--always", "--dirty"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None

@@ -113,7 +113,7 @@ class Phase2:
         try:
             return choice, ShapeData.open(choice, bodies, self.backgrounds, recipe.sampling)
         except RaybodyError as error:
-            if choice.folder is None:
+            if choice.folder is None or isinstance(error, BodyError):
                 raise
             raise RaybodyError(
                 f"Cannot use phase 1's data. {error} "

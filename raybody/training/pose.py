@@ -1,7 +1,7 @@
 """Everything about pose, from mocap: the lifter, the multiview model and the springs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from raybody.weights import Weights, new_network
 
 _ARCHITECTURE = "residual-mlp"
 _PLAN = Optimisation(3000, 512, 2.5e-3, 0.05, reuse=6, buffer_size=400_000)
+_TUNING_PLAN = replace(_PLAN, learning_rate=_PLAN.learning_rate / 10)
 _MULTIVIEW_POSES = 14_229  # as many as the paper
 _SPRING_POSES, _SCORED_POSES = 10_000, 500
 
@@ -45,7 +46,8 @@ class Pose:
     seed: int = 0
 
     def job(self, notify: Callable[[str], None]) -> Job:
-        base, plan = Weights.open(self.weights), overridden(_PLAN, self.overrides)
+        base = Weights.open(self.weights)
+        plan = overridden(_TUNING_PLAN if self.data else _PLAN, self.overrides)
         body = BodyFamily.open(self.body).for_body(base.body).target
         mocap: Mocap = ((cmu_poses("train"), 1.0),)
         data = "CMU mocap"
@@ -60,9 +62,10 @@ class Pose:
             model, tree = _fit_classical(body, mocap, seeded("train", self.seed))
 
             def finish(network: torch.nn.Module) -> dict[str, Any]:
-                learned = TorchNetwork(network)
+                learned, before = TorchNetwork(network), TorchNetwork(base.module("pose"))
                 lifters = {
                     "learned": lambda seen: lift_learned(learned, seen),
+                    "learned, before": lambda seen: lift_learned(before, seen),
                     "multiview": lambda seen: lift_multiview(model, seen),
                 }
                 return score_lifting(lifters, held_out_mocap(_SCORED_POSES, seed=0))
@@ -70,7 +73,7 @@ class Pose:
             torch.manual_seed(self.seed)
             unseen = PoseSamples(body, ((cmu_poses("test"), 1.0),), seed=0, split="test")
             return Task(
-                new_network(_ARCHITECTURE),
+                base.module("pose") if self.data else new_network(_ARCHITECTURE),
                 PoseLoss(),
                 plan,
                 PoseSamples(body, mocap, self.seed),
@@ -80,6 +83,7 @@ class Pose:
             )
 
         settings = {"job": "pose", "body": body.id, "data": data, "seed": self.seed}
+        settings |= {"weights": base.id} if self.data else {}
         return Job(
             "pose", _ARCHITECTURE, body, base, data, settings | vars(self.overrides), {}, prepare
         )

@@ -147,6 +147,8 @@ def test_the_pose_job_fits_both_methods_on_the_user_s_mocap(run, photos, tmp_pat
     trained, shipped = Weights.open(tmp_path / "run"), Weights.open()
     changed = {name for name in trained.files if trained.files[name] != shipped.files[name]}
     assert {name.partition(".")[0] for name in changed} == {"pose", "multiview", "springs"}
+    for scores in trained.card.networks["pose"].training.scores.values():
+        assert scores["learned"]["aligned_mm"] < 1.1 * scores["learned, before"]["aligned_mm"]
     model = Reconstructor("one", weights=trained, pose_method="multiview")
     assert np.isfinite(model.predict(photos / "skier.jpg")[0].keypoints_3d).all()
 

@@ -9,15 +9,11 @@ from pathlib import Path
 
 import torch
 import typer
+from resnet_step import learner_and_batch
 
 from raybody import Reconstructor
-from raybody.body.model import open_body
 from raybody.images import load_photo
 from raybody.runtime import GPU_SHARE
-from raybody.shape.loss import ShapeLoss
-from raybody.shape.resnet import PaperNetwork
-from raybody.training.learner import Learner
-from raybody.training.recipes import Overrides, recipe_for
 
 
 def main(
@@ -50,11 +46,8 @@ def _inference(photos: list[Path], device: str, count: int) -> tuple[float, floa
 
 def _training(device: torch.device, steps: int, size: int) -> list[float]:
     """Our step on batches from the host, and a bare one on a batch that is already there."""
-    plan = recipe_for("paper", "resnet50", phase=1).planned(1, Overrides(10**6, batch_size=size))
-    learner = Learner(PaperNetwork(), ShapeLoss(open_body(), True), plan, device)
-    pictures, betas = torch.randint(256, (size, 3, 224, 224)).byte(), torch.randn(size, 10)
-    batch = {"inputs": pictures, "betas": betas, "is_true": torch.ones(size)}
-    network, there = learner.network, (pictures.to(device), betas.to(device))
+    learner, batch = learner_and_batch(device, size)
+    network, there = learner.network, (batch["inputs"].to(device), batch["betas"].to(device))
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
 
     def bare_step() -> torch.Tensor:

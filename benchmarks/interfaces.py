@@ -11,10 +11,11 @@ from contextlib import suppress
 from itertools import cycle, islice
 from multiprocessing import get_context
 
+import numpy as np
 import psutil
 import urllib3
 from inference import Photos
-from measuring import RAYBODY, Result, cpu_seconds_each, family_cpu_seconds, in_turns
+from measuring import RAYBODY, Result, cpu_seconds_each, family_cpu_seconds
 
 from raybody import Reconstructor
 from raybody.storage import Folder
@@ -52,14 +53,18 @@ def serving(photos: Photos) -> Iterator[Result]:
     command = [str(RAYBODY), "serve", f"--port={port}", "--replicas=1"]
     with psutil.Popen(command, stdout=subprocess.PIPE) as server:
 
-        def over_http() -> float:
+        def over_http(images: list[bytes]) -> float:
             before, url = family_cpu_seconds(server), f"http://127.0.0.1:{port}/v1/reconstruct"
             assert all(urllib3.request("POST", url, body=one).status == 200 for one in images)
             return (family_cpu_seconds(server) - before) / len(images)
 
         try:
             server.stdout.readline()
-            ours, bare = in_turns(over_http, lambda: cpu_seconds_each(model.predict, images))
+            over_http(images), cpu_seconds_each(model.predict, images)  # to warm both up
+            # In short turns, since the machine's speed drifts by more than the difference.
+            turns = [images[start : start + 4] for start in range(0, len(images), 4)] * 3
+            costs = [(over_http(few), cpu_seconds_each(model.predict, few, False)) for few in turns]
+            ours, bare = np.mean(costs, axis=0)
         finally:
             server.terminate()
     yield Result("HTTP, CPU of all of Ray, beside Python", ours, bare)

@@ -35,8 +35,11 @@ def in_turns(*contenders: Callable[[], float], rounds: int = _ROUNDS) -> list[fl
     return [statistics.median(own) for own in zip(*costs, strict=True)]
 
 
-def cpu_seconds_each(work: Callable[[Item], object], items: Sequence[Item]) -> float:
-    work(items[0])
+def cpu_seconds_each(
+    work: Callable[[Item], object], items: Sequence[Item], warm_up: bool = True
+) -> float:
+    if warm_up:
+        work(items[0])
     started = time.process_time()
     for item in items:
         work(item)

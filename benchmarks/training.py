@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from inference import Photos
 from measuring import RAYBODY, Result, cpu_seconds_each, in_turns, output_of, peer
+from resnet_step import learner_and_batch
 
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Sampling
@@ -20,12 +21,9 @@ from raybody.datasets.layouts import open_data
 from raybody.datasets.renders import render_people, seeded, training_renders
 from raybody.datasets.sources import Clips
 from raybody.rendering.backgrounds import Backgrounds
-from raybody.shape.loss import ShapeLoss
-from raybody.shape.resnet import PaperNetwork
 from raybody.training.job import JobConfig, Listener, run_job
-from raybody.training.learner import Learner
 from raybody.training.phase1 import Phase1
-from raybody.training.recipes import Overrides, recipe_for
+from raybody.training.recipes import Overrides
 
 _STEPS, _WARM_UP = 16, 4
 
@@ -88,10 +86,7 @@ def _step(folder: str) -> Result:
     (first, started), *_, (last, ended) = (pair for pair in speeds if pair[0] >= _WARM_UP)
 
     torch.set_num_threads(1)  # as the worker has, through OMP_NUM_THREADS
-    plan = recipe_for("paper", "resnet50", phase=1).planned(1, overrides)
-    learner = Learner(PaperNetwork(), ShapeLoss(job.body, True), plan, torch.device("cpu"))
-    pictures = torch.randint(256, (16, 3, 224, 224), dtype=torch.uint8)
-    batch = {"inputs": pictures, "betas": torch.randn(16, 10), "is_true": torch.ones(16)}
+    learner, batch = learner_and_batch(torch.device("cpu"), 16)
     times = [(learner.train_on(batch), time.perf_counter())[1] for _ in range(_STEPS)]
     plain = float(np.diff(times[_WARM_UP:]).mean())
     work = "A ResNet-50 step of 16 under Ray, wall, beside a loop"

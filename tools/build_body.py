@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 from smplx.vertex_ids import vertex_ids
 
 from raybody import assets
-from raybody.body.model import BETAS, FORMAT_VERSION, ShapedPoints, fingerprint
+from raybody.body.model import BETAS, FORMAT_VERSION, ShapedPoints, fingerprint, open_body
 from raybody.geometry.skeletons import PARENTS
 
 VERTICES, FACES = 6890, 13776
@@ -52,6 +52,8 @@ def main(ansur_files: list[Path], out: Path = assets.OPEN_BODY) -> None:
         "population_betas": betas,
     }
     arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in floats.items()}
+    if np.allclose(arrays["shapedirs"], shipped := open_body().vertices.shapedirs, atol=1e-8):
+        arrays["shapedirs"] = shipped  # rounding must not change the id that weights refer to
     digest = fingerprint(ShapedPoints(arrays["v_template"], arrays["shapedirs"]))
     np.savez_compressed(
         out,

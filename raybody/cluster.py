@@ -37,6 +37,7 @@ _PRIVATE_RAY_SETTINGS = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_event_stats": "0",
+    "RAY_io_context_event_loop_lag_collection_interval_ms": "-1",
 }
 # Where things are, and never a secret: Ray shows a job's environment in its dashboard.
 _FORWARDED = (

@@ -51,7 +51,7 @@ def serving(photos: Photos) -> Iterator[Result]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [str(RAYBODY), "serve", f"--port={port}", "--replicas=1"]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as server:
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
 
         def over_http(images: list[bytes]) -> float:
             before, url = family_cpu_seconds(server), f"http://127.0.0.1:{port}/v1/reconstruct"

@@ -21,9 +21,11 @@ from raybody.runtime.torch_network import TorchNetwork
 
 # The others lose too much, or gain too little. BlazePose's first layers carry the mask's edges.
 _LAYERS = {
-    DETR.name: lambda name: re.match(r"backbone|input_projection|.*\.fc\d|encoder.*proj", name),
+    DETR.name: lambda name: re.match(
+        r"backbone\.layer|input_projection|.*\.fc\d|encoder.*proj", name
+    ),
     POSE_DETECTOR.name: lambda name: _number(name) in {*range(6, 52)} - {16, 17, 36, 37},
-    POSE_LANDMARKS.name: lambda name: _number(name) in {*range(24, 54), 69, 70} - {40, 41},
+    POSE_LANDMARKS.name: lambda name: _number(name) in {*range(24, 54)} - {40, 41},
 }
 
 

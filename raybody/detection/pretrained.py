@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import torch
 
 # Part of the names of the converted files. Raise it when a conversion changes.
-_CONVERSION_VERSION = 4
+_CONVERSION_VERSION = 5
 
 _DETR_REPOSITORY = "facebook/detr-resnet-50"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"

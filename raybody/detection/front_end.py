@@ -15,7 +15,7 @@ from raybody.runtime import Runtime
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
 # Set on COCO train2017, where more attempts gain nothing.
-_SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.2, 0.9, 0.15, 75
+_SURE_QUALITY, _HOPELESS_QUALITY, _CLEARLY_WORSE, _TINY_PX = 1.1, 0.9, 0.15, 75
 _CONFIRMING_PEAK, _SURE_PEAK = 0.55, 0.5
 _FAINT_SCORE, _CLEAR_SCORE = 0.25, 0.5  # of BlazePose's detector
 _MASK_FIT_WEIGHT = 0.6

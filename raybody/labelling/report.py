@@ -3,6 +3,7 @@
 import base64
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -19,6 +20,8 @@ from raybody.labelling.fetching import fetch
 from raybody.labelling.table import PREVIEWS, REPORT, read_part
 from raybody.person import Row
 from raybody.storage import Folder, as_utf8
+
+_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,17 @@ def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
     present = {file.name for file in folder.files()}
     for name in present - picks.keys():
         folder.delete(name)
-    gallery = []
-    for name, pick in picks.items():
+
+    def shown(name: str, pick: Pick) -> tuple[str, float, str] | None:
         with suppress(StorageError):  # a picture is not worth the job
             if jpeg := folder.read(name) if name in present else _draw(pick, summary, body):
                 if name not in present:
                     folder.write(name, jpeg)
-                gallery.append(
-                    (as_utf8(pick.file.name), pick.confidence, base64.b64encode(jpeg).decode())
-                )
+                return as_utf8(pick.file.name), pick.confidence, base64.b64encode(jpeg).decode()
+        return None
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        gallery = list(filter(None, pool.map(shown, picks, picks.values())))
     template = jinja2.Template(
         Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True
     )

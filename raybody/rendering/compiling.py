@@ -10,7 +10,7 @@ _SHORTCUTS = {"contract", "reassoc", "arcp", "nsz", "afn"}  # all that keep infi
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    kernel = numba.njit(function, fastmath=_SHORTCUTS, error_model="numpy")
+    kernel = numba.njit(function, nogil=True, fastmath=_SHORTCUTS, error_model="numpy")
     with suppress(RuntimeError):  # a container may have no writable place for the cache
         kernel.enable_caching()
     return kernel

@@ -105,7 +105,7 @@ def build(arguments: dict[str, Any]) -> serve.Application:
         max_queued_requests=1024,
         max_surge_percent=25,
         max_constructor_retry_count=3,
-        health_check_period_s=4,
+        health_check_period_s=2,
         graceful_shutdown_wait_loop_s=0.5,
         graceful_shutdown_timeout_s=120,
         logging_config={"enable_access_log": False},

@@ -26,7 +26,7 @@ _APPLICATION = "raybody"
 _REPLICA_BYTES = 3 << 29
 # At Serve's defaults, a server with nothing to do keeps a tenth of a core busy.
 _THRIFTY_SETTINGS = {
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.75",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",  # the models have a thread of their own

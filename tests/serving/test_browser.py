@@ -65,7 +65,7 @@ def test_a_labelling_report_needs_no_other_file(phone, model, photos, tmp_path):
     ]
     out.write("part", to_parquet(rows))
     digest = Digest.of(rows, files, "part", picks=1)
-    write_report(Summary(source, out, model.model_id, digest, 2, 0, 0, 1.0), 1, model.body)
+    write_report(Summary(source, out, model.model_id, digest, 2, 0, 0, 0, 1.0), 1, model.body)
     page.goto((tmp_path / REPORT).as_uri())
     expect(page.get_by_text(rows[1].path)).to_be_visible()
     assert page.evaluate("document.images[0].naturalHeight") == 640

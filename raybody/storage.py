@@ -78,7 +78,7 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
     if text.startswith("s3://"):
         bucket, _, prefix = text.removeprefix("s3://").partition("/")
         return S3Folder(bucket, prefix.rstrip("/") + "/" if prefix.strip("/") else "")
-    if re.match(r"\w{2,}:/", text):  # s3:/photos is a slip, and no local folder
+    if "://" in text or re.match(r"\w{2,}:/", text):  # s3:/photos is a slip
         raise StorageError(f"Cannot open {text}. Give a local folder or an s3:// prefix.")
     # Absolute, because Ray's workers run in other directories.
     path = Path(text).expanduser().resolve()

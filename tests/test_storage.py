@@ -64,3 +64,9 @@ def test_a_tls_fault_in_a_body_is_retried_and_then_explained(bucket, monkeypatch
     with pytest.raises(StorageError, match="bad record mac"):
         folder.read("a")
     assert folder.read("a") == b"photo"
+
+
+@pytest.mark.parametrize("typed", ["s3:/labels", "gs://labels", "git+ssh://host/a", " s3://labels"])
+def test_a_mistyped_or_foreign_url_is_no_local_folder(typed):
+    with pytest.raises(StorageError, match="Cannot open"):
+        open_folder(typed)

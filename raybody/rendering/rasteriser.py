@@ -61,7 +61,7 @@ def _unsigned(faces: np.ndarray) -> np.ndarray:
 def _pixel_boxes(
     xs: np.ndarray, ys: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> np.ndarray:
-    """Each face's number, left, right, top and bottom. Most lie between pixels, and get none."""
+    """Each face's number, left, right, top and bottom. Those between pixels get none."""
     lefts, rights, tops, bottoms = np.empty((4, len(xs)), np.int32)
     for n in range(len(xs)):
         x, y = min(max(xs[n], -0.5), width - 0.5), min(max(ys[n], -0.5), height - 0.5)

@@ -48,12 +48,12 @@ def load(onnx: Path | bytes, threads: int | None) -> OpenVinoNetwork:
     return started.result() if started else OpenVinoNetwork(onnx, threads)
 
 
-def preload(onnx_files: Iterable[Path], threads: int | None = None) -> None:
-    """Loads those that are compiled already, in the background."""
+def preload(onnx_files: Iterable[Path]) -> None:
+    """Loads those that are compiled already, in the background, for the default `threads`."""
     background = ThreadPoolExecutor(1)
     for path in filter(Path.exists, onnx_files):
-        if (cache_folder() / _compiled_name(path, threads)).exists():
-            _preloaded[path, threads] = background.submit(OpenVinoNetwork, path, threads)
+        if (cache_folder() / _compiled_name(path, None)).exists():
+            _preloaded[path, None] = background.submit(OpenVinoNetwork, path, None)
 
 
 def _compile(onnx: Path | bytes, threads: int | None) -> Any:

@@ -12,7 +12,7 @@ import typer
 from resnet_step import learner_and_batch
 
 from raybody import Reconstructor
-from raybody.images import load_photo
+from raybody.io.images import load_photo
 from raybody.runtime import GPU_SHARE
 
 

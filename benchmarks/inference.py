@@ -14,7 +14,7 @@ from raybody import Reconstructor
 from raybody.evaluation.keypoints import labelled_photos, torso_if_scored
 from raybody.evaluation.pose import held_out_mocap
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
-from raybody.images import encode_image, load_image
+from raybody.io.images import encode_image, load_image
 
 Photos = dict[Path, list[dict]]  # with their COCO labels
 

@@ -18,7 +18,7 @@ from inference import Photos
 from measuring import RAYBODY, Result, cpu_seconds_each, family_cpu_seconds
 
 from raybody import Reconstructor
-from raybody.storage import Folder
+from raybody.io.storage import Folder
 
 
 def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:

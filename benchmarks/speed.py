@@ -16,7 +16,7 @@ import training
 import typer
 from measuring import install_peers
 
-from raybody.storage import open_folder
+from raybody.io.storage import open_folder
 
 
 def main(

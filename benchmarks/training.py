@@ -18,9 +18,9 @@ from resnet_step import learner_and_batch
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Sampling
 from raybody.datasets.layouts import open_data
-from raybody.datasets.renders import render_people, seeded, training_renders
-from raybody.datasets.sources import Clips
 from raybody.rendering.backgrounds import Backgrounds
+from raybody.samples.sources import Clips
+from raybody.synthesis.renders import render_people, seeded, training_renders
 from raybody.training.job import JobConfig, Listener, run_job
 from raybody.training.phase1 import Phase1
 from raybody.training.recipes import Overrides

@@ -15,18 +15,18 @@ from raybody.detection.sighting import Sighting
 from raybody.errors import ClipError, ImageError, RaybodyError
 from raybody.geometry.camera import Camera
 from raybody.geometry.skeletons import HIP_KEYPOINTS
-from raybody.images import ImageInput, Photo, load_photo
-from raybody.person import Person, Row, Shape, SubjectRow
+from raybody.io.images import ImageInput, Photo, load_photo
+from raybody.io.storage import as_utf8
+from raybody.io.videos import is_video, read_frames
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
+from raybody.records.person import Person, Row, Shape, SubjectRow
 from raybody.runtime import Runtime
 from raybody.runtime.batching import in_order
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.height import check_height
-from raybody.storage import as_utf8
-from raybody.videos import is_video, read_frames
 from raybody.weights import Weights
 
 People = Literal["all", "one"]

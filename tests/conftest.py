@@ -11,9 +11,10 @@ from hypothesis import settings
 from processes import ROOT, free_ports, private_ray_environment, serving
 from smpl_files import write_smpl_files
 
-from raybody import Reconstructor, storage
+from raybody import Reconstructor
 from raybody.body.model import open_body
-from raybody.downloads import cache_folder
+from raybody.io import storage
+from raybody.io.downloads import cache_folder
 
 BIN = Path(sys.executable).parent
 

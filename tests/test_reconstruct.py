@@ -10,7 +10,7 @@ from raybody.geometry.boxes import area
 from raybody.geometry.camera import Camera, project
 from raybody.geometry.rotations import matrix_from_axis_angle
 from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
-from raybody.images import load_image
+from raybody.io.images import load_image
 
 
 def test_a_path_its_bytes_and_its_pixels_give_the_same_people(model, photos):

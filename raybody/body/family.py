@@ -12,7 +12,7 @@ from jaxtyping import Float
 from raybody.body.files import parse_body
 from raybody.body.model import BETAS, BodyModel, ShapedPoints, open_body
 from raybody.errors import BodyError
-from raybody.storage import Folder, open_file, open_source
+from raybody.io.storage import Folder, open_file, open_source
 
 Gender = Literal["female", "male", "neutral"]
 Betas = Float[np.ndarray, "*batch betas"]

@@ -20,7 +20,7 @@ from raybody.geometry.skeletons import (
     LIMB_JOINTS,
     PARENTS,
 )
-from raybody.pickles import read_npz, read_pickle
+from raybody.io.pickles import read_npz, read_pickle
 
 _VERTICES, _JOINTS = 6890, len(PARENTS)
 _SHAPES = {

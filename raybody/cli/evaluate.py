@@ -14,7 +14,7 @@ from raybody.errors import RaybodyError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from raybody.storage import Folder
+    from raybody.io.storage import Folder
 
 app = typer.Typer(help="Score a model beside a trivial baseline.", no_args_is_help=True)
 
@@ -64,13 +64,13 @@ def shape(
     from raybody.body.family import BodyFamily
     from raybody.datasets.clips import Sampling, spread_over
     from raybody.datasets.layouts import describe, open_data
-    from raybody.datasets.renders import RenderConfig
     from raybody.evaluation.shape import clip_errors, render_errors
     from raybody.export.shape_report import REPORT
+    from raybody.io.storage import open_folder, open_new_folder
     from raybody.reconstruct import Reconstructor
     from raybody.rendering.backgrounds import Backgrounds
     from raybody.runtime import Runtime
-    from raybody.storage import open_folder, open_new_folder
+    from raybody.synthesis.renders import RenderConfig
     from raybody.weights import Weights
 
     if cross_validate and data is None:
@@ -183,11 +183,11 @@ def pose(
 ) -> None:
     """3D errors of both pose methods on the 12 limb joints, beside a flat skeleton's."""
     from raybody.datasets.lifting_tests import read_humaneva
-    from raybody.datasets.renders import RenderConfig
     from raybody.evaluation import pose as scoring
     from raybody.pose.estimator import PoseEstimator
     from raybody.rendering.backgrounds import Backgrounds
     from raybody.runtime import Runtime
+    from raybody.synthesis.renders import RenderConfig
     from raybody.weights import Weights
 
     model = Weights.open(weights)

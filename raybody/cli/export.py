@@ -21,9 +21,9 @@ def export(
 ) -> None:
     """Make meshes, COCO keypoints and a CSV of measurements from a table. No model is run."""
     from raybody.export.label_files import Exporter, Format
+    from raybody.io.storage import open_new_folder, open_source
     from raybody.labelling.table import REPORT, SUBJECTS, part_names, read_part
-    from raybody.person import Row, SubjectRow
-    from raybody.storage import open_new_folder, open_source
+    from raybody.records.person import Row, SubjectRow
     from raybody.weights import Weights
 
     known = get_args(Format)

@@ -33,10 +33,10 @@ def lift(
     """Turn 2D keypoints into 3D ones: metres in the camera's axes, from between the hips."""
     import numpy as np
 
+    from raybody.io.storage import open_new_file
     from raybody.pose.keypoint_files import read_keypoints
     from raybody.pose.keypoints import MIN_GIVEN, count_given
     from raybody.reconstruct import Reconstructor
-    from raybody.storage import open_new_file
 
     target = None if out is None else open_new_file(out)
     rows: list[dict[str, Any]] = []

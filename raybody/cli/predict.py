@@ -16,9 +16,9 @@ from raybody.errors import ImageError, RaybodyError
 
 if TYPE_CHECKING:
     from raybody.export.result_folder import ResultFolder
-    from raybody.person import Row, Shape, SubjectRow
+    from raybody.io.storage import Folder
     from raybody.reconstruct import Reconstructor
-    from raybody.storage import Folder
+    from raybody.records.person import Row, Shape, SubjectRow
 
 _PEOPLE_PER_TABLE = 3
 
@@ -46,12 +46,12 @@ def predict(
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
     if device == "cpu":
         _start_loading(people)
-    from raybody.images import load_photo
-    from raybody.person import Row
+    from raybody.io.images import load_photo
+    from raybody.io.storage import open_folder
+    from raybody.io.videos import is_video
     from raybody.reconstruct import Reconstructor
+    from raybody.records.person import Row
     from raybody.shape.height import parse_height
-    from raybody.storage import open_folder
-    from raybody.videos import is_video
 
     height_cm = None if height is None else parse_height(height)
     for folder_given in filter(lambda path: Path(path).is_dir(), images):
@@ -94,7 +94,7 @@ def download(
 ) -> None:
     """Fetch and convert DETR and BlazePose ahead of time. RAYBODY_CACHE names their folder."""
     from raybody.detection.pretrained import download_all
-    from raybody.downloads import cache_folder, resnet50_checkpoint
+    from raybody.io.downloads import cache_folder, resnet50_checkpoint
     from raybody.shape.image_features import DINOV2
 
     download_all()

@@ -31,14 +31,14 @@ def render(
 ) -> None:
     """Draw synthetic people that training on renders never sees, with their truth."""
     from raybody.body.family import BodyFamily
-    from raybody.datasets.filming import Filming
-    from raybody.datasets.renders import RenderConfig, render_people, seeded
     from raybody.export.render_folder import CONTACT_SHEET, write_renders
     from raybody.export.snapshot_layout import write_people_snapshot
     from raybody.export.surreal_layout import write_surreal
+    from raybody.io.storage import open_new_folder
     from raybody.mocap.files import open_mocap
     from raybody.rendering.backgrounds import Backgrounds
-    from raybody.storage import open_new_folder
+    from raybody.synthesis.filming import Filming
+    from raybody.synthesis.renders import RenderConfig, render_people, seeded
 
     folder, bodies, photos = (
         open_new_folder(out),

@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
-from raybody import images, videos
 from raybody.body.family import BodyFamily, Gender, TrueShape
 from raybody.body.model import BETAS
 from raybody.errors import ClipError, ImageError, S3Error, StorageError
 from raybody.geometry.camera import Camera
-from raybody.images import Pixels
-from raybody.storage import FileInfo, Folder
+from raybody.io import images, videos
+from raybody.io.images import Pixels
+from raybody.io.storage import FileInfo, Folder
 
 DataSplit = Literal["train", "val", "test"]
 OnFault = Callable[[str, str], None]  # a clip's name, and why it is skipped

@@ -16,7 +16,7 @@ from raybody.datasets.clips import (
     spread_over,
 )
 from raybody.errors import BodyError
-from raybody.metrics import mean_distance
+from raybody.geometry.metrics import mean_distance
 
 
 @dataclass

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from raybody.datasets.clips import DataSet, PlainClip, StoredShape, parsing
-from raybody.pickles import read_npz
-from raybody.storage import FileInfo, Folder
+from raybody.io.pickles import read_npz
+from raybody.io.storage import FileInfo, Folder
 
 SSP3D_EXPECTED = "SSP-3D: labels.npz with images/"
 RENDERS_EXPECTED = "raybody's renders: truth.jsonl with images/"

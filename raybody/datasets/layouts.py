@@ -3,8 +3,8 @@
 from raybody.datasets import labelled_photos, people_snapshot, subject_folders, surreal
 from raybody.datasets.clips import DataSet, skipping_faults
 from raybody.errors import RaybodyError
-from raybody.images import is_macos_sidecar
-from raybody.storage import open_source
+from raybody.io.images import is_macos_sidecar
+from raybody.io.storage import open_source
 
 # The most particular layout comes first.
 _LAYOUTS = {

@@ -7,14 +7,14 @@ import scipy.linalg
 from jaxtyping import Bool, Float
 
 from raybody.body.model import open_body
-from raybody.datasets.projected_poses import performer_keypoints
 from raybody.errors import RaybodyError
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.io.pickles import read_npz
+from raybody.io.storage import open_source
 from raybody.mocap.pose_set import PoseSet
-from raybody.pickles import read_npz
-from raybody.storage import open_source
+from raybody.synthesis.projected_poses import performer_keypoints
 
 _HUMANEVA_FILES = ("data_3d_humaneva15.npz", "data_2d_humaneva15_gt.npz")
 _HUMANEVA_LIMBS = [2, 5, 3, 6, 4, 7, 8, 11, 9, 12, 10, 13]

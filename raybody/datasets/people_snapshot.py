@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 import numpy as np
 from jaxtyping import Float
 
-from raybody import videos
 from raybody.body.family import Gender
 from raybody.datasets.clips import Clip, DataSet, Recording, StoredShape, parsing
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_18
-from raybody.pickles import read_pickle
-from raybody.storage import FileInfo, Folder
+from raybody.io import videos
+from raybody.io.pickles import read_pickle
+from raybody.io.storage import FileInfo, Folder
 
 EXPECTED = "People Snapshot: female-3-sport/female-3-sport.mp4 with consensus.pkl"
 

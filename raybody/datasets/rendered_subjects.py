@@ -8,11 +8,11 @@ import numpy as np
 from raybody import assets
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Clip, DataSet, Recording, StoredShape
-from raybody.datasets.filming import Filming, Subject
-from raybody.images import Pixels
+from raybody.io.images import Pixels
+from raybody.io.storage import FileInfo, open_folder
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS, Outfit
-from raybody.storage import FileInfo, open_folder
+from raybody.synthesis.filming import Filming, Subject
 
 _SUBJECTS, _FRAMES, _SIZE = 12, 12, 320
 

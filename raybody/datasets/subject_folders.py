@@ -8,9 +8,9 @@ from raybody.body.family import GENDERS
 from raybody.body.model import BETAS
 from raybody.datasets.clips import DataSet, PlainClip, StoredShape
 from raybody.errors import RaybodyError
-from raybody.images import has_image_extension
-from raybody.storage import FileInfo, Folder, as_utf8
-from raybody.videos import has_video_extension
+from raybody.io.images import has_image_extension
+from raybody.io.storage import FileInfo, Folder, as_utf8
+from raybody.io.videos import has_video_extension
 
 EXPECTED = "your own people: SUBJECT/OUTFIT/ with photos or videos"
 

@@ -15,7 +15,6 @@ import numpy as np
 import scipy.io
 from jaxtyping import Float
 
-from raybody import videos
 from raybody.datasets.clips import (
     Clip,
     DataSet,
@@ -29,8 +28,9 @@ from raybody.geometry.boxes import contains
 from raybody.geometry.camera import Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
 from raybody.geometry.skeletons import LIMB_JOINTS, LIMB_KEYPOINTS
-from raybody.images import Pixels
-from raybody.storage import FileInfo, Folder
+from raybody.io import videos
+from raybody.io.images import Pixels
+from raybody.io.storage import FileInfo, Folder
 
 EXPECTED = "SURREAL: [data/cmu/]train/run0/01_01/01_01_c0001.mp4 with 01_01_c0001_info.mat"
 WIDTH, HEIGHT = 320, 240

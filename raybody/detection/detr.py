@@ -7,7 +7,7 @@ import numpy as np
 
 from raybody.detection.pretrained import DETR
 from raybody.geometry.boxes import Box, intersection_over_union
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 from raybody.runtime import Runtime
 
 # How much of a photo DETR sees, at the same cost for every aspect ratio.

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raybody import assets
-from raybody.downloads import OFFLINE_FIX, cache_folder, cached, hub_checkpoint
 from raybody.errors import WeightsError
+from raybody.io.downloads import OFFLINE_FIX, cache_folder, cached, hub_checkpoint
 from raybody.runtime import Network, Runtime, openvino_network
 from raybody.runtime.onnx_export import export_onnx
 

@@ -12,7 +12,7 @@ from raybody.detection.front_end import Detection
 from raybody.geometry.boxes import Box
 from raybody.geometry.camera import Camera
 from raybody.geometry.crops import Pyramid
-from raybody.images import Photo, Pixels
+from raybody.io.images import Photo, Pixels
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from raybody.errors import RaybodyError
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.camera import Camera, project
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
-from raybody.person import Person
 from raybody.reconstruct import Reconstructor
+from raybody.records.person import Person
 
 _HIDDEN, _VISIBLE = 1, 2
 _MIN_LABELLED_LIMB_JOINTS = 6

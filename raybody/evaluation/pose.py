@@ -10,9 +10,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.datasets.lifting_tests import LiftingTest, project_mocap
-from raybody.datasets.renders import RenderConfig, render_people, seeded
+from raybody.geometry.metrics import aligned
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
-from raybody.metrics import aligned
 from raybody.mocap.pose_set import TEST_VARIED, TEST_WALKERS, cmu_poses
 from raybody.pose.estimator import PoseEstimator
 from raybody.pose.keypoints import observe_keypoints
@@ -21,6 +20,7 @@ from raybody.pose.multiview.views import HIPS
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted
 from raybody.reconstruct import Reconstructor
+from raybody.synthesis.renders import RenderConfig, render_people, seeded
 from raybody.weights import Weights
 
 Joints = Float[np.ndarray, "poses 12 3"]

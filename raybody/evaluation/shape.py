@@ -12,13 +12,13 @@ from raybody.body.family import BodyFamily, TrueShape
 from raybody.body.measurements import MEASUREMENT_NAMES, MeasurementName, measure
 from raybody.body.model import BETAS, BodyModel
 from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults
-from raybody.datasets.renders import RenderConfig, render_people, seeded
-from raybody.datasets.shape_samples import network_input
 from raybody.errors import RaybodyError
-from raybody.metrics import mean_distance, scale_corrected_distance
+from raybody.geometry.metrics import mean_distance, scale_corrected_distance
 from raybody.reconstruct import Reconstructor
 from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Network, Runtime
+from raybody.samples.shape import network_input
+from raybody.synthesis.renders import RenderConfig, render_people, seeded
 from raybody.weights import Weights
 
 Betas = Float[np.ndarray, "frames betas"]

@@ -8,9 +8,9 @@ import pandas as pd
 
 from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.shape import GIRTHS
-from raybody.images import load_image
+from raybody.io.images import load_image
+from raybody.io.storage import open_source
 from raybody.reconstruct import Reconstructor
-from raybody.storage import open_source
 
 _EXPECTED = "a CSV with id, height_cm, chest_cm, waist_cm and hip_cm, ID_front.png and ID_side.png"
 

@@ -17,8 +17,8 @@ from raybody.errors import BodyError
 from raybody.export.meshes import MeshFormat, PlacedBody
 from raybody.export.spreadsheets import to_csv
 from raybody.geometry.skeletons import KEYPOINT_BONES, KEYPOINT_NAMES
-from raybody.person import Person, Row, Shape, SubjectRow
-from raybody.storage import Folder
+from raybody.io.storage import Folder
+from raybody.records.person import Person, Row, Shape, SubjectRow
 
 Format = Literal["glb", "obj", "ply", "npz", "coco", "csv"]
 

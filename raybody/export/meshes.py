@@ -11,7 +11,7 @@ from raybody.body.model import BodyModel
 from raybody.export.gltf import to_glb
 from raybody.geometry.camera import R_CAMERA_FRONTAL
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
-from raybody.person import Person, Shape
+from raybody.records.person import Person, Shape
 
 MeshFormat = Literal["glb", "obj", "ply", "npz"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from raybody.body.model import BodyModel
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, unit
-from raybody.images import Photo, Pixels
-from raybody.person import Person
+from raybody.io.images import Photo, Pixels
+from raybody.records.person import Person
 from raybody.rendering.materials import Light
 from raybody.rendering.outfits import MANNEQUIN_BLUE, DressedBody, mannequin
 from raybody.rendering.scene import draw

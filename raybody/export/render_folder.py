@@ -10,9 +10,9 @@ import numpy as np
 from raybody.body.measurements import MEASUREMENT_NAMES, measure
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINT_BONES
-from raybody.images import Pixels, encode_image
+from raybody.io.images import Pixels, encode_image
+from raybody.io.storage import Folder
 from raybody.rendering.scene import Render
-from raybody.storage import Folder
 
 FORMAT_VERSION = 1
 CONTACT_SHEET = "contact_sheet.jpg"

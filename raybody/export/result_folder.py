@@ -7,9 +7,9 @@ from pathlib import Path
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
 from raybody.export.previews import draw_preview
-from raybody.images import Photo, encode_image
-from raybody.person import Row, SubjectRow
-from raybody.storage import Folder
+from raybody.io.images import Photo, encode_image
+from raybody.io.storage import Folder
+from raybody.records.person import Row, SubjectRow
 
 _OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
 

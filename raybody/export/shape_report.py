@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from raybody.evaluation.shape import BASELINE, GIRTHS, slope, summarise
 from raybody.export.spreadsheets import to_csv
-from raybody.storage import Folder
+from raybody.io.storage import Folder
 
 REPORT = "report.md"
 _TABLES = {

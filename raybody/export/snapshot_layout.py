@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
-from raybody.datasets.filming import Filming, Subject
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_18, SHOULDER_KEYPOINTS
+from raybody.io.storage import Folder
+from raybody.io.videos import encode_video
 from raybody.rendering.scene import Render
-from raybody.storage import Folder
-from raybody.videos import encode_video
+from raybody.synthesis.filming import Filming, Subject
 
 
 def write_people_snapshot(filming: Filming, count: int, size: int, out: Folder) -> Iterator[None]:

@@ -9,7 +9,6 @@ import numpy as np
 import scipy.io
 
 from raybody.body.kinematics import pose_skeleton
-from raybody.datasets.filming import Filming, Subject
 from raybody.datasets.surreal import CAMERA, HEIGHT, R_CAMERA_WORLD, WIDTH, R_world_mocap
 from raybody.geometry.camera import R_CAMERA_FRONTAL, project
 from raybody.geometry.rotations import (
@@ -17,11 +16,12 @@ from raybody.geometry.rotations import (
     matrix_from_axis_angle,
     matrix_from_euler,
 )
+from raybody.io.storage import Folder
+from raybody.io.videos import encode_video
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.rendering.materials import Light
 from raybody.rendering.scene import Render, Shot
-from raybody.storage import Folder
-from raybody.videos import encode_video
+from raybody.synthesis.filming import Filming, Subject
 
 _CAMERA_LOCATION = np.array([8.0, -1.0, 0.0])
 _BROKEN_CLIP, _ONE_FRAME_CLIP, _SHORT_CLIP = 5, 6, 7

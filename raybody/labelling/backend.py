@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from raybody import cluster
 from raybody.detection.pretrained import FRONT_END
-from raybody.images import Photo, load_photo
+from raybody.io.images import Photo, load_photo
 from raybody.labelling.subjects import Subject
-from raybody.person import Row, SubjectRow
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People, Reconstructor, model_id
+from raybody.records.person import Row, SubjectRow
 from raybody.runtime import GPU_SHARE, Runtime
 from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2

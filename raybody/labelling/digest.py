@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from raybody.person import Row
-from raybody.storage import FileInfo
+from raybody.io.storage import FileInfo
+from raybody.records.person import Row
 
 MAX_PICKS = 200
 BIN_WIDTH = 2

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 
 from raybody import cluster
 from raybody.errors import ImageError, RaybodyError, UnlabelledError
-from raybody.images import load_photo
+from raybody.io.images import load_photo
 from raybody.labelling.backend import Actors
 from raybody.labelling.subjects import Subject
-from raybody.person import Row, SubjectRow
+from raybody.records.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
 from raybody.serving.protocol import (
     MAX_BODY_BYTES,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from raybody.errors import BrokenLinkError, ImageError, RaybodyError, StorageError
-from raybody.images import SIGNATURE_BYTES, check_size, has_image_extension, has_image_signature
-from raybody.storage import FileInfo, Folder
+from raybody.io.images import SIGNATURE_BYTES, check_size, has_image_extension, has_image_signature
+from raybody.io.storage import FileInfo, Folder
 
 Result = TypeVar("Result")
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from raybody import cluster
-from raybody.claims import claimed
 from raybody.errors import RaybodyError, S3Error
-from raybody.images import has_image_extension
+from raybody.io.claims import claimed
+from raybody.io.images import has_image_extension
+from raybody.io.storage import open_folder, open_source
 from raybody.labelling import parts
 from raybody.labelling.backend import Backend, OwnModels
 from raybody.labelling.digest import Digest
@@ -22,7 +23,6 @@ from raybody.labelling.worker import Folders
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
 from raybody.shape.estimator import Quality
-from raybody.storage import open_folder, open_source
 from raybody.weights import Weights
 
 _ROUNDS, _PROBES = 2, 8

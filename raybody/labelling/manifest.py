@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, ValidationError
 
-from raybody.claims import is_unused
 from raybody.errors import RaybodyError
+from raybody.io.claims import is_unused
+from raybody.io.storage import Folder
 from raybody.labelling.table import FORMAT_VERSION
-from raybody.storage import Folder
 
 MANIFEST = "_manifest.json"
 

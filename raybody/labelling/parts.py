@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raybody.errors import RaybodyError
+from raybody.io.storage import FileInfo, Folder
 from raybody.labelling.digest import Digest
 from raybody.labelling.shards import Shard
 from raybody.labelling.table import (
@@ -25,8 +26,7 @@ from raybody.labelling.table import (
     read_part,
     to_parquet,
 )
-from raybody.person import SubjectRow
-from raybody.storage import FileInfo, Folder
+from raybody.records.person import SubjectRow
 
 _OUTDATED = "_outdated"
 _FOOTER_KEY = "raybody_part"

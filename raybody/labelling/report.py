@@ -14,12 +14,12 @@ import jinja2
 from raybody.body.model import BodyModel
 from raybody.errors import StorageError
 from raybody.export.previews import draw_preview
-from raybody.images import Photo, encode_image, load_photo
+from raybody.io.images import Photo, encode_image, load_photo
+from raybody.io.storage import Folder, as_utf8
 from raybody.labelling.digest import BIN_WIDTH, Digest, Pick
 from raybody.labelling.fetching import fetch
 from raybody.labelling.table import PREVIEWS, REPORT, read_part
-from raybody.person import Row
-from raybody.storage import Folder, as_utf8
+from raybody.records.person import Row
 
 _THREADS = 4
 

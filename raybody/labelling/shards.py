@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from raybody import images
+from raybody.io import images
+from raybody.io.storage import FileInfo, Folder
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import PREVIEWS, SUBJECTS
-from raybody.storage import FileInfo, Folder
 
 Named = TypeVar("Named", FileInfo, Subject)
 

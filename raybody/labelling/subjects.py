@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import charset_normalizer
 
 from raybody.errors import RaybodyError
+from raybody.io.storage import FileInfo, Folder, as_utf8, open_file
 from raybody.shape.fusion import MAX_VIEWS
 from raybody.shape.height import parse_height
-from raybody.storage import FileInfo, Folder, as_utf8, open_file
 
 MAX_BYTES = 256 << 20
 _HEADINGS = {

@@ -1,4 +1,4 @@
-"""Rows as Parquet, with the schema of raybody.person."""
+"""Rows as Parquet, with the schema of raybody.records.person."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from raybody.errors import RaybodyError
-from raybody.person import Row
-from raybody.storage import Folder
+from raybody.io.storage import Folder
+from raybody.records.person import Row
 
 Record = TypeVar("Record", bound=BaseModel)
 

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import ray
 
 from raybody.cluster import not_shared
-from raybody.downloads import cached
 from raybody.errors import RaybodyError, S3Error, StorageError, UnlabelledError
-from raybody.images import Photo
+from raybody.io.downloads import cached
+from raybody.io.images import Photo
+from raybody.io.storage import FileInfo, Folder, as_utf8
 from raybody.labelling.backend import Backend
 from raybody.labelling.digest import Digest
 from raybody.labelling.fetching import check_readable, fetch, is_storage_fault, may_be_image
@@ -22,9 +23,8 @@ from raybody.labelling.parts import Assignment, Footer
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import provisional, read_part, to_parquet
-from raybody.person import Row, SubjectRow
+from raybody.records.person import Row, SubjectRow
 from raybody.runtime.batching import in_order
-from raybody.storage import FileInfo, Folder, as_utf8
 
 Made = TypeVar("Made", Row, SubjectRow)
 Fetched = Photo | bytes | RaybodyError

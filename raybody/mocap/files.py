@@ -7,13 +7,13 @@ import numpy as np
 
 from raybody.body.model import BodyModel, open_body
 from raybody.errors import MocapError, S3Error, StorageError
-from raybody.images import is_macos_sidecar
+from raybody.io.images import is_macos_sidecar
+from raybody.io.pickles import read_npz
+from raybody.io.storage import Folder, open_file, open_source
 from raybody.mocap.acclaim import parse_acclaim
 from raybody.mocap.bvh import parse_bvh
 from raybody.mocap.pose_set import PoseSet
 from raybody.mocap.retarget import Retargeted, from_smpl, retarget
-from raybody.pickles import read_npz
-from raybody.storage import Folder, open_file, open_source
 
 MAX_BYTES = 1 << 30
 _SUFFIXES = (".amc", ".bvh", ".npz")

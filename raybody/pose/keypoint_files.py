@@ -11,8 +11,8 @@ from jaxtyping import Float
 
 from raybody.errors import RaybodyError
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_18, COCO_FROM_OPENPOSE_25
-from raybody.images import is_macos_sidecar
-from raybody.storage import open_file, open_source
+from raybody.io.images import is_macos_sidecar
+from raybody.io.storage import open_file, open_source
 
 MAX_BYTES = 2 << 30
 _OPENPOSE_ORDERS = {18: COCO_FROM_OPENPOSE_18, 25: COCO_FROM_OPENPOSE_25}

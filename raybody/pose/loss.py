@@ -4,8 +4,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from raybody.geometry.metrics import aligned_distance, mean_distance
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
-from raybody.metrics import aligned_distance, mean_distance
 from raybody.pose.network import Lifted
 from raybody.pose.view import TYPICAL_SIZE_M
 

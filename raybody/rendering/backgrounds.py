@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from raybody.errors import ImageError, StorageError
-from raybody.images import Pixels, has_image_extension, is_macos_sidecar, load_image
-from raybody.storage import Folder, open_source
+from raybody.io.images import Pixels, has_image_extension, is_macos_sidecar, load_image
+from raybody.io.storage import Folder, open_source
 
 _KEPT_SIDE = 512
 

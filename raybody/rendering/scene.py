@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, UInt8
 
 from raybody.geometry.boxes import bounding_box
 from raybody.geometry.camera import Camera, project
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 from raybody.rendering.materials import Light
 from raybody.rendering.outfits import DressedBody
 from raybody.rendering.rasteriser import Fragments, rasterise, vertex_normals

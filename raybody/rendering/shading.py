@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 from raybody.rendering.compiling import compiled
 from raybody.rendering.materials import Light, Material
 

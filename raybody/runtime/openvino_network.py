@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from raybody.downloads import cache_folder, cached
+from raybody.io.downloads import cache_folder, cached
 
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 _preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}

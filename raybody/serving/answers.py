@@ -10,9 +10,9 @@ from urllib3 import encode_multipart_formdata
 from raybody.errors import ImageError, ImageSizeError
 from raybody.export.meshes import PlacedBody
 from raybody.export.previews import draw_preview
-from raybody.images import Photo, encode_image, load_photo
-from raybody.person import Row
+from raybody.io.images import Photo, encode_image, load_photo
 from raybody.reconstruct import Reconstructor
+from raybody.records.person import Row
 from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE, VIEWS_HEADER
 from raybody.serving.schema import Options, PoseRow, ShapeRow
 from raybody.serving.uploads import Upload

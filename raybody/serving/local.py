@@ -13,13 +13,13 @@ from ray import serve
 
 from raybody import cluster
 from raybody.errors import RaybodyError
+from raybody.io.storage import open_folder
 from raybody.reconstruct import Reconstructor, model_id
 from raybody.runtime import GPU_SHARE
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.deployment import build
 from raybody.shape.estimator import Quality
-from raybody.storage import open_folder
 from raybody.weights import Weights
 
 _APPLICATION = "raybody"

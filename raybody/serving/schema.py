@@ -1,12 +1,12 @@
-"""What the server takes and answers. The rows are raybody.person's, less what a route skips."""
+"""What the server takes and answers. The rows are the records', less what a route skips."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from raybody.person import Person, Row, Shape
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
+from raybody.records.person import Person, Row, Shape
 from raybody.shape.height import ADULT_CM
 
 _POSE_FIELDS = (

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from raybody.body.measurements import MEASUREMENT_NAMES, measure, measurement_slopes
 from raybody.body.model import BodyModel
-from raybody.person import Measurement, Shape
+from raybody.records.person import Measurement, Shape
 
 _STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
 # What even the best betas miss, as a share of each measurement: ten betas leave about 2.5 cm of

@@ -9,8 +9,8 @@ from jaxtyping import Float
 
 from raybody.detection.blazepose import Landmarks
 from raybody.detection.pretrained import Pretrained
-from raybody.downloads import hub_checkpoint
 from raybody.geometry.crops import Pyramid
+from raybody.io.downloads import hub_checkpoint
 from raybody.runtime import Network
 from raybody.runtime.onnx_export import export_onnx
 from raybody.shape.silhouette import image_from_upright, upright_mask

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from raybody.body.model import BodyModel
 from raybody.body.population import prior
-from raybody.metrics import mean_distance, scale_corrected_distance
+from raybody.geometry.metrics import mean_distance, scale_corrected_distance
 from raybody.shape.fusion import VIEWS_PER_PERSON, fused, view_weights
 from raybody.shape.networks import Gaussian
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from raybody.body.model import BETAS, BodyModel
 from raybody.body.population import prior
-from raybody.downloads import resnet50_checkpoint
+from raybody.io.downloads import resnet50_checkpoint
 from raybody.shape.inputs import PHOTO_SIZE
 from raybody.shape.networks import Gaussian
 

@@ -10,8 +10,8 @@ from raybody.datasets.clips import OnFault, Sampling
 from raybody.datasets.layouts import open_data
 from raybody.errors import RaybodyError
 from raybody.evaluation.shape import clip_errors
+from raybody.io.storage import Folder
 from raybody.runtime import Runtime
-from raybody.storage import Folder
 from raybody.training.job import JobConfig, Listener, run_job
 from raybody.training.phase2 import Phase2
 from raybody.training.run_folder import settings_difference

@@ -19,9 +19,9 @@ import ray.train.torch
 from ray.util.queue import Queue
 
 from raybody import cluster
-from raybody.datasets.samples import Samples
 from raybody.errors import RaybodyError, S3Error
-from raybody.storage import Folder, open_folder
+from raybody.io.storage import Folder, open_folder
+from raybody.samples.stream import Samples
 from raybody.training import worker
 from raybody.training.buffers import chunk_size, chunks_needed
 from raybody.training.checkpoint import Checkpoint

@@ -6,7 +6,7 @@ import torch
 import torch.distributed as distributed
 from torch import Tensor, nn
 
-from raybody.datasets.samples import Samples, network_inputs
+from raybody.samples.stream import Samples, network_inputs
 from raybody.training.buffers import Batch
 from raybody.training.checkpoint import Checkpoint
 from raybody.training.task import Optimisation

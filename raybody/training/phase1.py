@@ -7,16 +7,16 @@ import torch
 
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import OnFault
-from raybody.datasets.mask_samples import MaskSamples
-from raybody.datasets.samples import SampleStream
-from raybody.datasets.shape_samples import ShapeSamples
 from raybody.detection.pretrained import download_all
-from raybody.downloads import resnet50_checkpoint
 from raybody.errors import RaybodyError
+from raybody.io.downloads import resnet50_checkpoint
+from raybody.io.storage import Folder, open_folder
+from raybody.samples.masks import MaskSamples
+from raybody.samples.shape import ShapeSamples
+from raybody.samples.stream import SampleStream
 from raybody.shape.image_features import DINOV2
 from raybody.shape.loss import ShapeLoss
 from raybody.shape.resnet import PaperNetwork
-from raybody.storage import Folder, open_folder
 from raybody.training.recipes import Overrides, RecipeName, recipe_for
 from raybody.training.shape_data import ShapeData, score_network
 from raybody.training.task import Job, Task

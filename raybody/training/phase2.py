@@ -11,13 +11,13 @@ from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_faults, spread_over
 from raybody.datasets.layouts import describe, open_data
 from raybody.datasets.rendered_subjects import rendered_subjects
-from raybody.datasets.samples import Samples, joined
-from raybody.datasets.shape_samples import ShapeSamples
-from raybody.datasets.sources import Clips, Mixture
 from raybody.detection.pretrained import download_all
 from raybody.errors import BodyError, RaybodyError
+from raybody.io.storage import Folder, open_folder
+from raybody.samples.shape import ShapeSamples
+from raybody.samples.sources import Clips, Mixture
+from raybody.samples.stream import Samples, joined
 from raybody.shape.loss import ShapeLoss
-from raybody.storage import Folder, open_folder
 from raybody.training import subject_labels
 from raybody.training.recipes import Overrides, Recipe, RecipeName, recipe_for
 from raybody.training.shape_data import ShapeData, encode_clips, score_network

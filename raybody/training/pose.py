@@ -11,10 +11,9 @@ from raybody import cluster
 from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
-from raybody.datasets.projected_poses import PoseSamples, frontal_poses, projected_keypoints
-from raybody.datasets.renders import seeded
 from raybody.detection import springs
 from raybody.evaluation.pose import held_out_mocap, score_lifting
+from raybody.io.storage import Folder
 from raybody.mocap.files import open_mocap
 from raybody.mocap.pose_set import PoseSet, cmu_poses
 from raybody.pose.lifter import lift_learned
@@ -22,7 +21,9 @@ from raybody.pose.loss import PoseLoss
 from raybody.pose.multiview import model as multiview
 from raybody.pose.multiview.lifter import lift_multiview
 from raybody.runtime.torch_network import TorchNetwork
-from raybody.storage import Folder
+from raybody.samples.poses import PoseSamples
+from raybody.synthesis.projected_poses import frontal_poses, projected_keypoints
+from raybody.synthesis.renders import seeded
 from raybody.training.recipes import Overrides, overridden
 from raybody.training.task import Job, Optimisation, Task
 from raybody.weights import Weights, new_network

@@ -10,9 +10,9 @@ from typing import Any
 
 from tensorboardX import SummaryWriter
 
-from raybody.claims import Claim, claimed, is_unused
 from raybody.errors import RaybodyError
-from raybody.storage import Folder
+from raybody.io.claims import Claim, claimed, is_unused
+from raybody.io.storage import Folder
 from raybody.training.checkpoint import Checkpoint
 from raybody.training.events import Saved
 from raybody.weights import CARD, Weights

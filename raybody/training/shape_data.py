@@ -11,17 +11,17 @@ from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, spread_over
 from raybody.datasets.layouts import describe, open_data
-from raybody.datasets.renders import training_renders
-from raybody.datasets.samples import Samples, joined, network_inputs
-from raybody.datasets.shape_samples import encode_frames
-from raybody.datasets.sources import Clips, Mixture, Renders, Source
 from raybody.errors import RaybodyError
 from raybody.evaluation.shape import predict_betas, score_betas
+from raybody.io.storage import Folder
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
 from raybody.runtime.torch_network import TorchNetwork
+from raybody.samples.shape import encode_frames
+from raybody.samples.sources import Clips, Mixture, Renders, Source
+from raybody.samples.stream import Samples, joined, network_inputs
 from raybody.shape.resnet import PaperNetwork
-from raybody.storage import Folder
+from raybody.synthesis.renders import training_renders
 from raybody.weights import Phase1Data
 
 _RENDERS_PER_EPOCH = 350_000  # as many images as the paper reports

@@ -16,9 +16,9 @@ from raybody.body.family import BodyFamily
 from raybody.body.measurements import MEASUREMENT_NAMES, measure
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_faults
-from raybody.datasets.sources import Label
 from raybody.evaluation.shape import predict_recording
 from raybody.runtime import Network, Runtime
+from raybody.samples.sources import Label
 from raybody.weights import Weights
 
 FORMAT_VERSION = 1

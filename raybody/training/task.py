@@ -8,8 +8,8 @@ import torch
 
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
-from raybody.datasets.samples import Samples, SampleStream
-from raybody.storage import Folder
+from raybody.io.storage import Folder
+from raybody.samples.stream import Samples, SampleStream
 from raybody.weights import Phase1Data, Role, Weights
 
 

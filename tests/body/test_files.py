@@ -12,7 +12,7 @@ from raybody.body.family import BodyFamily, convert_betas
 from raybody.body.files import body_to_npz, parse_body
 from raybody.errors import BodyError, StorageError
 from raybody.geometry.rotations import matrix_from_axis_angle
-from raybody.storage import open_folder
+from raybody.io.storage import open_folder
 
 
 @pytest.fixture(scope="module")

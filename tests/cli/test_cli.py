@@ -4,8 +4,8 @@ from importlib.metadata import version
 
 import numpy as np
 
-from raybody.images import load_image
-from raybody.person import Row
+from raybody.io.images import load_image
+from raybody.records.person import Row
 
 
 def test_predict_prints_a_table_with_the_given_height(run, photos):

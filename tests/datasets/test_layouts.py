@@ -7,19 +7,19 @@ import pytest
 import scipy.io
 from scipy.spatial.transform import Rotation
 
-from raybody import videos
 from raybody.body.family import BodyFamily
 from raybody.body.kinematics import pose_skeleton
 from raybody.datasets.clips import Sampling
 from raybody.datasets.layouts import describe, open_data
-from raybody.datasets.renders import RenderConfig
-from raybody.datasets.shape_samples import network_input
-from raybody.datasets.sources import Clips, Mixture, Renders
 from raybody.errors import BodyError, RaybodyError
 from raybody.geometry.camera import project
 from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
-from raybody.images import encode_image, load_image
-from raybody.storage import open_folder
+from raybody.io import videos
+from raybody.io.images import encode_image, load_image
+from raybody.io.storage import open_folder
+from raybody.samples.shape import network_input
+from raybody.samples.sources import Clips, Mixture, Renders
+from raybody.synthesis.renders import RenderConfig
 
 OPEN = BodyFamily.open(None)
 

@@ -10,7 +10,7 @@ from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
 from raybody.evaluation.keypoints import score_keypoints
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.crops import Crop, Pyramid
-from raybody.images import load_image
+from raybody.io.images import load_image
 from raybody.runtime import Runtime
 
 

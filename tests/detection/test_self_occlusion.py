@@ -10,7 +10,7 @@ from raybody.detection.self_occlusion import infer_parts
 from raybody.detection.springs import FILE_NAME, PARENTS, Springs
 from raybody.geometry.crops import Pyramid, transform
 from raybody.geometry.skeletons import KEYPOINT
-from raybody.images import load_image
+from raybody.io.images import load_image
 from raybody.runtime import Runtime
 from raybody.weights import Weights
 

@@ -4,8 +4,8 @@ import pytest
 from raybody.body.family import TrueShape
 from raybody.evaluation.shape import frame_errors, summarise
 from raybody.export.shape_report import write_shape_report
-from raybody.images import load_image
-from raybody.storage import open_folder
+from raybody.io.images import load_image
+from raybody.io.storage import open_folder
 
 
 @pytest.fixture(scope="module")

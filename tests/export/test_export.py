@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from raybody.export.label_files import safe_path
+from raybody.io.storage import open_folder
 from raybody.labelling.table import to_parquet
-from raybody.storage import open_folder
 
 
 @pytest.fixture(scope="module")

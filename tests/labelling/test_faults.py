@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 from processes import command_of, two_node_cluster, wait_until
 
-from raybody.images import encode_image, load_image
+from raybody.io.images import encode_image, load_image
+from raybody.io.storage import open_folder, s3_client
 from raybody.labelling.table import part_names
-from raybody.storage import open_folder, s3_client
 
 TRIALS = int(os.environ.get("RAYBODY_TRIALS", "1"))
 VICTIMS = ("driver", "actor", "node")

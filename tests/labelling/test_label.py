@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from processes import ROOT
 
 from raybody import cluster
-from raybody.claims import claimed
-from raybody.images import encode_image, load_image
+from raybody.io.claims import claimed
+from raybody.io.images import encode_image, load_image
+from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment
 from raybody.labelling.shards import find_candidates, plan_shards
 from raybody.labelling.worker import Folders, Labeller, Setup
-from raybody.person import Person
-from raybody.storage import FileInfo, open_folder
+from raybody.records.person import Person
 
 STATUSES = {
     "_DSC [1] #é.JPG": "ok",

@@ -7,8 +7,8 @@ import psutil
 import pytest
 from processes import wait_until
 
+from raybody.io.storage import open_folder
 from raybody.labelling.table import part_names
-from raybody.storage import open_folder
 
 
 def driver_memory_once_under_way(source, out):

@@ -8,6 +8,7 @@ import ray
 
 from raybody import Reconstructor
 from raybody.errors import RaybodyError
+from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.backend import OwnModels
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Assignment
@@ -15,7 +16,6 @@ from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.table import provisional
 from raybody.labelling.worker import Folders, Labeller, Setup
-from raybody.storage import FileInfo, open_folder
 from raybody.weights import Weights
 
 IMAGES = [FileInfo(name, 1, "") for name in ("a/1.jpg", "a/2.jpg", "zoe\u0308.jpg")]

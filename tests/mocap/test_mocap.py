@@ -13,11 +13,11 @@ from raybody.body.kinematics import mirrored, pose_skeleton
 from raybody.errors import MocapError
 from raybody.geometry.rotations import matrix_from_axis_angle, unit
 from raybody.geometry.skeletons import JOINT, LIMB_JOINTS, MIRRORED_KEYPOINTS
+from raybody.io.storage import open_folder
 from raybody.mocap.bvh import parse_bvh
 from raybody.mocap.files import open_mocap, read_clip
 from raybody.mocap.pose_set import cmu_poses
 from raybody.mocap.sampling import sample_poses
-from raybody.storage import open_folder
 
 # ASF name: BVH name, parent, and the bone's own vector.
 BONES = {

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from raybody.datasets.projected_poses import frontal_poses
 from raybody.mocap.pose_set import cmu_poses
 from raybody.pose.multiview import depth, twin_gp
 from raybody.pose.multiview.limits import are_possible, limb_bones
 from raybody.pose.multiview.model import FILE_NAME, MultiviewModel
 from raybody.pose.multiview.views import normalised, seen_from
+from raybody.synthesis.projected_poses import frontal_poses
 from raybody.weights import Weights
 
 

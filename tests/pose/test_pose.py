@@ -6,9 +6,9 @@ from raybody.datasets.lifting_tests import project_mocap
 from raybody.errors import RaybodyError
 from raybody.evaluation.pose import both_methods, held_out_mocap, score_lifting
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
+from raybody.geometry.metrics import mean_distance
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
 from raybody.geometry.skeletons import JOINT, MIRRORED_KEYPOINTS
-from raybody.metrics import mean_distance
 from raybody.mocap.pose_set import cmu_poses
 from raybody.mocap.sampling import sample_poses
 from raybody.pose.estimator import PoseEstimator

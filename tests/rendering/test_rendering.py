@@ -3,7 +3,6 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from raybody.datasets.renders import RenderConfig, render_people, seeded
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
@@ -11,6 +10,7 @@ from raybody.rendering.compiling import compiled
 from raybody.rendering.outfits import OUTFITS, dress
 from raybody.rendering.rasteriser import rasterise
 from raybody.rendering.scene import render_person
+from raybody.synthesis.renders import RenderConfig, render_people, seeded
 
 CAMERA = Camera.for_image(40, 40, 40)
 

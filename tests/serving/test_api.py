@@ -12,8 +12,8 @@ from processes import ROOT, free_ports
 from starlette.testclient import TestClient
 
 from raybody import Reconstructor
-from raybody.images import encode_image, load_image
-from raybody.person import Row
+from raybody.io.images import encode_image, load_image
+from raybody.records.person import Row
 from raybody.serving.api import create_api
 from raybody.serving.protocol import GATE_MARK, Health
 

@@ -4,10 +4,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from raybody.io.storage import open_folder
 from raybody.labelling.digest import Digest
 from raybody.labelling.report import REPORT, Summary, write_report
 from raybody.labelling.table import to_parquet
-from raybody.storage import open_folder
 
 
 @pytest.fixture(scope="module")

@@ -15,9 +15,9 @@ import pytest
 import yaml
 from processes import ROOT, Server, free_ports, wait_until
 
-from raybody.images import encode_image, load_image
+from raybody.io.images import encode_image, load_image
+from raybody.io.storage import open_folder
 from raybody.reconstruct import model_id
-from raybody.storage import open_folder
 from raybody.weights import Weights
 
 

@@ -6,16 +6,16 @@ import pytest
 from raybody.body.family import BodyFamily
 from raybody.body.measurements import MEASUREMENT_NAMES, measure
 from raybody.body.population import approximate_bmi, sample_betas
-from raybody.datasets.filming import Filming, Subject
-from raybody.datasets.renders import RenderConfig
 from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.shape import render_errors, summarise
-from raybody.images import encode_image
+from raybody.io.images import encode_image
+from raybody.io.videos import encode_video
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import parse_height
-from raybody.videos import encode_video
+from raybody.synthesis.filming import Filming, Subject
+from raybody.synthesis.renders import RenderConfig
 
 
 def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(model):

@@ -16,8 +16,8 @@ from processes import ROOT, two_node_cluster, wait_until
 from raybody import Reconstructor
 from raybody.datasets.layouts import open_data
 from raybody.errors import RaybodyError
+from raybody.io.storage import open_folder
 from raybody.mocap.pose_set import cmu_poses
-from raybody.storage import open_folder
 from raybody.training.job import JobConfig, Listener, run_job
 from raybody.training.phase1 import Phase1
 from raybody.training.phase2 import Phase2

@@ -6,9 +6,9 @@ import ray.train.torch
 import torch
 
 from raybody import cluster
-from raybody.datasets.projected_poses import PoseSamples
 from raybody.mocap.pose_set import cmu_poses
 from raybody.pose.loss import PoseLoss
+from raybody.samples.poses import PoseSamples
 from raybody.shape.loss import ShapeLoss
 from raybody.shape.silhouette import MEASURES
 from raybody.training.buffers import chunks_needed, mixed_batches

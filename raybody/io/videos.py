@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeGuard
 import numpy as np
 
 from raybody.errors import ClipError
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 
 if TYPE_CHECKING:
     import av

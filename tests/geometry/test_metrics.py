@@ -1,7 +1,7 @@
 import numpy as np
 
+from raybody.geometry.metrics import aligned_distance, mean_distance, scale_corrected_distance
 from raybody.geometry.rotations import matrix_from_euler
-from raybody.metrics import aligned_distance, mean_distance, scale_corrected_distance
 
 POINTS = np.random.default_rng(0).normal(size=(3, 12, 3))
 

@@ -8,7 +8,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybody.pickles import read_npz, read_pickle
+from raybody.io.pickles import read_npz, read_pickle
 
 ARRAY = np.arange(12, dtype=">f4").reshape(3, 4)
 FIELDS = {

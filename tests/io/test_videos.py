@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from raybody.errors import ClipError
-from raybody.videos import count_frames, decode_frames, encode_video
+from raybody.io.videos import count_frames, decode_frames, encode_video
 
 FRAMES = [np.full((32, 48, 3), 20 * n, np.uint8) for n in range(10)]
 

@@ -10,16 +10,16 @@ from jaxtyping import Bool, Float
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
 from raybody.datasets.clips import OnFault
-from raybody.datasets.renders import seeded
-from raybody.datasets.samples import Samples
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.mocap.sampling import measuring_poses, sample_poses
 from raybody.rendering.outfits import OUTFITS, DressedBody, dress
 from raybody.rendering.rasteriser import rasterise
+from raybody.samples.stream import Samples
 from raybody.shape.fusion import VIEWS_PER_PERSON
 from raybody.shape.widths import profile_of_mask
+from raybody.synthesis.renders import seeded
 
 _SIZE = 320
 _SHARE_MEASURING = 0.8

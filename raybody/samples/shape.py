@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.datasets.clips import OnFault
-from raybody.datasets.samples import INPUTS, Samples
-from raybody.datasets.sources import Frame, Source
 from raybody.detection.front_end import FrontEnd
 from raybody.geometry.crops import Crop, Pyramid
 from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 from raybody.runtime import Network, Runtime
+from raybody.samples.sources import Frame, Source
+from raybody.samples.stream import INPUTS, Samples
 from raybody.shape.image_features import DINOV2, image_features
 from raybody.shape.inputs import SHAPE_INPUTS, crop_photo
 

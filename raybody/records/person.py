@@ -8,7 +8,7 @@ from pydantic_core import core_schema
 
 from raybody.body.measurements import MeasurementName
 from raybody.errors import ImageError
-from raybody.storage import as_utf8
+from raybody.io.storage import as_utf8
 
 
 def _array(listed_as: Any, dtype: type) -> GetPydanticSchema:

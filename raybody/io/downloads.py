@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from raybody.errors import WeightsError
-from raybody.storage import LocalFolder
+from raybody.io.storage import LocalFolder
 
 OFFLINE_FIX = (
     "Check the network and run `raybody download`, or set RAYBODY_CACHE to a copy of the folder "

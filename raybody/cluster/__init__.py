@@ -23,7 +23,7 @@ from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raybody.errors import RaybodyError
-from raybody.storage import Folder, LocalFolder
+from raybody.io.storage import Folder, LocalFolder
 
 Device = Literal["auto", "cpu", "cuda"]
 Item = TypeVar("Item")

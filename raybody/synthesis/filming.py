@@ -9,7 +9,6 @@ from jaxtyping import Float
 from raybody.body.family import BodyFamily, Gender
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
-from raybody.datasets.renders import seeded
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.mocap.pose_set import PoseSet, Split, cmu_poses
@@ -18,6 +17,7 @@ from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.materials import Light
 from raybody.rendering.outfits import Outfit, dress
 from raybody.rendering.scene import Render, Shot, render_person
+from raybody.synthesis.renders import seeded
 
 _SEQUENCES: dict[str, tuple[Outfit, ...]] = {
     "sport": ("tight",),

@@ -10,7 +10,7 @@ import numpy as np
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
 from raybody.geometry.skeletons import HIP_KEYPOINTS, SHOULDER_KEYPOINTS
-from raybody.images import Pixels
+from raybody.io.images import Pixels
 from raybody.mocap.pose_set import PoseSet, Split, cmu_poses
 from raybody.mocap.sampling import sample_poses
 from raybody.rendering.backgrounds import Backgrounds

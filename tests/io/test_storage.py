@@ -3,7 +3,7 @@ from botocore.response import StreamingBody
 from urllib3.exceptions import SSLError
 
 from raybody.errors import StorageError
-from raybody.storage import open_folder, open_new_folder, open_source
+from raybody.io.storage import open_folder, open_new_folder, open_source
 
 NAMES = ["_a.jpg", ".hidden/b #1%20+?.jpg", "deep/er/写真.png"]
 

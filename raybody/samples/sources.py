@@ -14,9 +14,9 @@ from jaxtyping import Float
 from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults, spread_over
-from raybody.datasets.renders import RenderConfig, render_people, seeded, spoilt
 from raybody.errors import ClipError, RaybodyError
-from raybody.images import Pixels
+from raybody.io.images import Pixels
+from raybody.synthesis.renders import RenderConfig, render_people, seeded, spoilt
 
 Seed = tuple[int, ...]
 

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from raybody import claims
-from raybody.claims import claimed
 from raybody.errors import RaybodyError
-from raybody.storage import open_folder
+from raybody.io import claims
+from raybody.io.claims import claimed
+from raybody.io.storage import open_folder
 
 
 @pytest.fixture(params=["local", "s3"])

@@ -12,9 +12,9 @@ from pydantic import BaseModel, StringConstraints
 from raybody import assets
 from raybody.body.model import BodyModel, open_body
 from raybody.errors import StorageError, WeightsError
+from raybody.io.storage import Folder, open_folder
 from raybody.runtime import Network, Runtime
 from raybody.runtime.onnx_export import export_onnx
-from raybody.storage import Folder, open_folder
 
 if TYPE_CHECKING:
     import torch

@@ -1,7 +1,4 @@
-"""Pose training samples: mocap on varied skeletons, projected, with a detector's errors."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Mocap on varied skeletons, before varied cameras."""
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -9,10 +6,6 @@ from jaxtyping import Bool, Float
 from raybody.body.kinematics import mirrored, pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
-from raybody.datasets.clips import OnFault
-from raybody.datasets.keypoint_errors import observe
-from raybody.datasets.renders import seeded
-from raybody.datasets.samples import Samples, joined
 from raybody.geometry.camera import R_CAMERA_FRONTAL
 from raybody.geometry.rotations import (
     axis_angle_from_matrix,
@@ -30,36 +23,14 @@ from raybody.geometry.skeletons import (
     SHOULDER_KEYPOINTS,
     joints_named,
 )
-from raybody.mocap.pose_set import PoseSet, Split
+from raybody.mocap.pose_set import PoseSet
 from raybody.mocap.sampling import ARMS, sample_poses
-from raybody.pose.view import View
 from raybody.rendering.views import sample_views
 
 Rotations = Float[np.ndarray, "people 24 3 3"]
 Keypoints = Float[np.ndarray, "people 17 3"]
 
 _TILT_DEGREES = 5
-_SHARE_LABELLED = 0.6  # the rest are as our front end sees photos
-
-
-@dataclass(frozen=True)
-class PoseSamples:
-    body: BodyModel
-    mocap: tuple[tuple[PoseSet, float], ...]  # each with its share
-    seed: int
-    split: Split = "train"
-    block_size: int = 4096
-
-    def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]:
-        rng = seeded(self.split, self.seed, block)
-        counts = rng.multinomial(self.block_size, [share for _, share in self.mocap])
-        samples = joined(
-            _samples(self.body, poses, count, rng)
-            for (poses, _), count in zip(self.mocap, counts, strict=True)
-            if count
-        )
-        order = rng.permutation(self.block_size)
-        yield {name: values[order] for name, values in samples.items()}
 
 
 def performer_keypoints(
@@ -75,8 +46,14 @@ def performer_keypoints(
     return np.hstack([face + (limbs[:, :2].mean(axis=1) + to_head)[:, None], limbs])
 
 
-def _samples(body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generator) -> Samples:
-    is_labelled = rng.random(count) < _SHARE_LABELLED
+def poses_before_cameras(
+    body: BodyModel,
+    mocap: PoseSet,
+    is_labelled: Bool[np.ndarray, " people"],
+    rng: np.random.Generator,
+) -> tuple[Rotations, Keypoints]:
+    """Both in the camera frame. `is_labelled` people stand as in data sets, not as in photos."""
+    count = len(is_labelled)
     on_rig = rng.random(count) < np.where(is_labelled, 0.8, 0.15)
     rotations, keypoints = np.empty((count, 24, 3, 3)), np.empty((count, 17, 3))
     rotations[on_rig], keypoints[on_rig] = _on_performers(body, mocap, on_rig.sum(), rng)
@@ -84,20 +61,8 @@ def _samples(body: BodyModel, mocap: PoseSet, count: int, rng: np.random.Generat
     turns = _cameras(is_labelled, rng)
     keypoints = (keypoints - keypoints[:, LIMB_KEYPOINTS].mean(axis=1, keepdims=True)) @ turns.mT
     keypoints[..., 2] += np.where(is_labelled, 2.2, 1.6)[:, None] * 8 ** rng.random((count, 1))
-
-    seen = observe(keypoints, is_labelled, rng)
-    view = View.of(seen)
-    in_view = keypoints @ view.R_view_camera.mT
-    distance = in_view[:, LIMB_KEYPOINTS, 2].mean(axis=1, keepdims=True)
-    in_view[..., 2] -= distance
-    rotations[:, 0] = view.R_view_camera @ turns @ rotations[:, 0]
-    columns = {
-        "inputs": view.features(seen),
-        "keypoints": in_view,
-        "size_m": distance * view.radius,
-        "rotation_columns": rotations.mT[:, :, :2].reshape(count, -1, 6),
-    }
-    return {name: values.astype(np.float32) for name, values in columns.items()}
+    rotations[:, 0] = turns @ rotations[:, 0]
+    return rotations, keypoints
 
 
 def _cameras(

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from raybody.errors import RaybodyError, StorageError
-from raybody.storage import Folder
+from raybody.io.storage import Folder
 
 CLAIMS = "_claims"
 _BEAT_S, _EXPIRY_S = 2.0, 20.0

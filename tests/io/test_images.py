@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from raybody import images
 from raybody.errors import ImageError
-from raybody.images import has_image_signature, load_image
+from raybody.io import images
+from raybody.io.images import has_image_signature, load_image
 
 PIXELS = np.kron(np.arange(18).reshape(2, 3, 3) * 14, np.ones((32, 32, 1))).astype(np.uint8)
 

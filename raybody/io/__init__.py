@@ -1,0 +1,1 @@
+"""Storage, claims, downloads, and the decoding of images, videos and pickles."""

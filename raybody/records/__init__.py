@@ -1,0 +1,1 @@
+"""What raybody says about people, and its Parquet and JSON forms."""

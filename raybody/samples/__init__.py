@@ -1,0 +1,1 @@
+"""From frames with their full truth to what each architecture trains on."""

@@ -1,0 +1,1 @@
+"""Rendered people, clips and projected poses."""

@@ -9,11 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
-
-Item = TypeVar("Item")
 
 RAYBODY = Path(sys.executable).with_name("raybody")
 _PEERS = Path(__file__).with_name("peers")
@@ -35,7 +32,7 @@ def in_turns(*contenders: Callable[[], float], rounds: int = _ROUNDS) -> list[fl
     return [statistics.median(own) for own in zip(*costs, strict=True)]
 
 
-def cpu_seconds_each(
+def cpu_seconds_each[Item](
     work: Callable[[Item], object], items: Sequence[Item], warm_up: bool = True
 ) -> float:
     if warm_up:

@@ -197,7 +197,7 @@ def fit_population(
     tape = Tape(nudged.vertices[0], nudged.joints[0], bodies.faces, bodies.weights)
 
     def measure_all(posed: TPosed) -> np.ndarray:
-        return np.array(list(map(tape.measure, posed.vertices, posed.joints)))
+        return np.array(list(map(tape.measure, posed.vertices, posed.joints, strict=True)))
 
     measured = measure_all(nudged)
     slopes = (measured[1:] - measured[0]).T / 0.1 / _TOLERANCE[:, None]

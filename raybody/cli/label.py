@@ -43,7 +43,7 @@ def label(
     try:
         with progress_bar("images") as update:
             summary = label_folder(config, update)
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         notify("Stopped. Run the same command again to go on.")
         raise
     counts, table, dropped = summary.digest.counts, summary.out, summary.dropped_subjects

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -14,7 +14,6 @@ notices = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, st
 
 _LOG_INTERVAL_S = 10
 _MAX_FAULTS = 50
-T = TypeVar("T")
 
 
 def printable(text: str) -> str:
@@ -44,7 +43,7 @@ def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
         yield update
 
 
-def counted(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+def counted[T](items: Iterable[T], total: int, unit: str) -> Iterator[T]:
     with progress_bar(unit) as update:
         for done, item in enumerate(items, start=1):
             yield item
@@ -82,4 +81,6 @@ def print_scores(scores: dict[str, dict[Any, dict[Any, Any]]]) -> None:
         first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
         results.print(printable(data))
         for name, *values in cells:  # not a rich table, which would cut figures off to fit
-            results.print("", name.ljust(first), *map(str.rjust, values, widths), sep="  ")
+            results.print(
+                "", name.ljust(first), *map(str.rjust, values, widths, strict=False), sep="  "
+            )

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from unittest import mock
 
 import psutil
@@ -26,8 +26,6 @@ from raybody.errors import RaybodyError
 from raybody.io.storage import Folder, LocalFolder
 
 Device = Literal["auto", "cpu", "cuda"]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PRIVATE_RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -125,7 +123,9 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
             _shut_down()
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     call: Any = ray.remote(num_cpus=1)(lambda function, item: function(item))
     shared = ray.put(function)
     try:

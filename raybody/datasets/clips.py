@@ -138,7 +138,7 @@ def parsing(name: str) -> Iterator[None]:
     """Turns a library's complaint about a label file into a ClipError."""
     try:
         yield
-    except (StorageError, ClipError):
+    except StorageError, ClipError:
         raise
     except KeyError as error:
         raise ClipError(f"{name} has no field {error}.") from error

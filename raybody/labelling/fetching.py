@@ -1,16 +1,13 @@
 """One image from storage, or the reason why it cannot be had."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from raybody.errors import BrokenLinkError, ImageError, RaybodyError, StorageError
 from raybody.io.images import SIGNATURE_BYTES, check_size, has_image_extension, has_image_signature
 from raybody.io.storage import FileInfo, Folder
 
-Result = TypeVar("Result")
 
-
-def fetch(
+def fetch[Result](
     source: Folder, file: FileInfo, decode: Callable[[bytes], Result]
 ) -> Result | RaybodyError:
     try:

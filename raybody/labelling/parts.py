@@ -58,7 +58,7 @@ class Footer:
             fields = json.loads(
                 pq.read_metadata(pa.BufferReader(end)).metadata[_FOOTER_KEY.encode()]
             )
-        except (ValueError, KeyError, TypeError, OSError):
+        except ValueError, KeyError, TypeError, OSError:
             return None
         files = [file and FileInfo(*file) for file in fields["files"]]
         subjects = [[FileInfo(*file) for file in own] for own in fields.get("subjects_files", ())]

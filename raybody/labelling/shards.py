@@ -6,15 +6,12 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from raybody.io import images
 from raybody.io.storage import FileInfo, Folder
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import PREVIEWS, SUBJECTS
-
-Named = TypeVar("Named", FileInfo, Subject)
 
 _SHARD_SIZES = ((1000, 8), (20_000, 32), (1_000_000, 64), (float("inf"), 256))
 _PHOTOS_PER_SUBJECT = 4
@@ -66,7 +63,9 @@ def _shard_size(images: int) -> int:
     return next(size for fewer_than, size in _SHARD_SIZES if images < fewer_than)
 
 
-def _groups(items: list[Named], size: int) -> Iterator[tuple[Named, ...]]:
+def _groups[Named: (FileInfo, Subject)](
+    items: list[Named], size: int
+) -> Iterator[tuple[Named, ...]]:
     """Groups end at items picked by their names, so one new item changes only one group."""
     start = 0
     for end, item in enumerate(items, start=1):

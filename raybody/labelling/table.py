@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +12,6 @@ from pydantic import BaseModel
 from raybody.errors import RaybodyError
 from raybody.io.storage import Folder
 from raybody.records.person import Row
-
-Record = TypeVar("Record", bound=BaseModel)
 
 FORMAT_VERSION = 1
 SUBJECTS, PREVIEWS, REPORT = "_subjects", "_previews", "_report.html"
@@ -75,7 +73,7 @@ def part_names(folder: Folder) -> list[str]:
     return list(filter(is_part, folder.names()))
 
 
-def read_part(
+def read_part[Record: BaseModel](
     folder: Folder, name: str, record: type[Record], only_row: int | None = None
 ) -> list[Record]:
     try:

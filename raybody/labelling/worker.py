@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 
@@ -26,7 +26,6 @@ from raybody.labelling.table import provisional, read_part, to_parquet
 from raybody.records.person import Row, SubjectRow
 from raybody.runtime.batching import in_order
 
-Made = TypeVar("Made", Row, SubjectRow)
 Fetched = Photo | bytes | RaybodyError
 Decoder = Callable[[bytes], Photo | bytes]
 
@@ -169,7 +168,9 @@ class Labeller:
         return self._fetching.submit(fetch, self._source, file, decode)
 
 
-def _attempt(make: Callable[..., Made], *arguments: Any) -> Made | UnlabelledError:
+def _attempt[Made: (Row, SubjectRow)](
+    make: Callable[..., Made], *arguments: Any
+) -> Made | UnlabelledError:
     try:
         return make(*arguments)
     except UnlabelledError as error:

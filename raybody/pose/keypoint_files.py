@@ -53,9 +53,9 @@ def parse_keypoints(data: bytes, name: str) -> list[MarkedPerson]:
         return list(_people(json.loads(data)))
     except json.JSONDecodeError as error:
         cause = f"it is cut short or not JSON, at line {error.lineno}, column {error.colno}."
-    except (UnicodeDecodeError, RecursionError):
+    except UnicodeDecodeError, RecursionError:
         cause = "it is not JSON."
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         cause = "it is another kind of JSON."
     except ValueError as error:
         cause = f"{error}."

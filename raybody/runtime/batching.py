@@ -5,15 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import TypeVar
 
 import numpy as np
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_order(
+def in_order[Item, Result](
     submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
 ) -> Iterator[Result]:
     """Like Executor.map, but it holds only a few results, since each is a decoded photo."""

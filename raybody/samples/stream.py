@@ -1,7 +1,7 @@
 """What a network is trained on: arrays by name, with the network's own under "inputs"."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from raybody.datasets.clips import OnFault
 
 Samples = dict[str, np.ndarray]
 INPUTS = ("inputs", "measures")  # the second is optional
-T = TypeVar("T")
 
 
 class SampleStream(Protocol):
@@ -21,7 +20,7 @@ class SampleStream(Protocol):
     def __call__(self, block: int, on_fault: OnFault) -> Iterator[Samples]: ...
 
 
-def network_inputs(samples: Mapping[str, T]) -> list[T]:
+def network_inputs[T](samples: Mapping[str, T]) -> list[T]:
     return [samples[name] for name in INPUTS if name in samples]
 
 

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv finds or fetches the Python of .python-version, whichever one `python3` is.
+UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 
 .PHONY: setup demo test test-all lint
 
@@ -22,7 +24,12 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+.venv/installed: pyproject.toml .python-version | $(filter .uv/%,$(UV))
+	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --clear .venv
+	$(UV) pip install --python .venv --compile-bytecode --editable ".[dev]"
 	touch $@
+
+# From outside the checkout, where pyenv would refuse a .python-version that it does not have.
+.uv/bin/uv:
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet "uv>=0.14"

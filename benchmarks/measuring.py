@@ -4,7 +4,6 @@ import statistics
 import subprocess
 import sys
 import time
-import venv
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ import psutil
 RAYBODY = Path(sys.executable).with_name("raybody")
 _PEERS = Path(__file__).with_name("peers")
 _REQUIREMENTS = {"mediapipe_pose": "mediapipe==0.10.21", "pyrender_bodies": "pyrender==0.1.45"}
+_PEERS_PYTHON = "3.12"  # the last that this mediapipe has a build for
+_UV = (sys.executable, "-m", "uv", "--no-config")
 _ROUNDS = 3
 
 
@@ -68,8 +69,9 @@ def peer(name: str) -> tuple[Path, Path]:
     """Its command. The first call installs it."""
     folder = _PEERS / ".venvs" / name
     if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
-        output_of(folder / "bin/pip", "install", _REQUIREMENTS[name])
+        output_of(*_UV, "venv", "--clear", "--no-project", "--python", _PEERS_PYTHON, folder)
+        install = ("pip", "install", "--compile-bytecode", "--python", folder)
+        output_of(*_UV, *install, _REQUIREMENTS[name])
         (folder / "installed").touch()
     return folder / "bin/python", _PEERS / f"{name}.py"
 

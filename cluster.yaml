@@ -13,7 +13,7 @@ auth:
 
 docker:
   container_name: raybody
-  image: rayproject/ray:2.61.0-py311-cpu
+  image: rayproject/ray:2.61.0-py314-cpu
 
 head_node_type: head
 available_node_types:
@@ -34,7 +34,7 @@ available_node_types:
     max_workers: 8
     resources: {}
     docker:
-      worker_image: rayproject/ray:2.61.0-py311-gpu
+      worker_image: rayproject/ray:2.61.0-py314-gpu
     node_config:
       <<: *every_node
       InstanceType: g6.4xlarge
@@ -49,27 +49,36 @@ available_node_types:
       IamInstanceProfile: {Name: raybody-worker}
       InstanceMarketOptions: {MarketType: spot}
 
+# Not the whole checkout: Ray reads every file of a mount to hash it, even those it excludes.
 file_mounts:
-  ~/raybody: .
-rsync_exclude: [.git, .venv, .env]
-rsync_filter: [.gitignore]
+  ~/raybody/LICENSE: LICENSE
+  ~/raybody/NOTICE: NOTICE
+  ~/raybody/README.md: README.md
+  ~/raybody/jobs: jobs
+  ~/raybody/pyproject.toml: pyproject.toml
+  ~/raybody/raybody: raybody
+  ~/raybody/serve.yaml: serve.yaml
+rsync_exclude: [.env, __pycache__]
+rsync_filter: []
 
 setup_commands:
+  - sudo chown "$(id -u)" ~/raybody # Docker made it, as root
   - >-
-    pip install --editable ~/raybody ray==2.61.0 torch==2.14.1 torchvision==0.29.1 timm==1.1.0
-    numpy==2.4.6 scipy==1.17.1 pandas==3.1.2 pyarrow==27.0.0 pydantic==2.14.4 numba==0.68.1
+    pip install --editable ~/raybody ray==2.61.0 torch==2.16.0 torchvision==0.29.2 timm==1.1.0
+    numpy==2.5.5 scipy==1.18.1 pandas==3.1.2 pyarrow==27.0.0 pydantic==2.14.4 numba==0.68.1
     openvino==2026.5.1 opencv-python-headless==5.1.0.95 pillow==13.1.0 av==19.2.0
   - raybody download
 head_setup_commands: []
 worker_setup_commands: []
 
-# Jobs start in the checkout, and ask for GPUs even while no GPU node is up.
+# Jobs start in ~/raybody and ask for GPUs. The label tells them that more nodes come on demand.
 head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n 65536; cd ~/raybody && RAYBODY_DEVICE=cuda RAYBODY_RUNS=~/raybody-runs
     ray start --head --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+    --labels=raybody-autoscaling=true
 worker_start_ray_commands:
   - ray stop
   - >-

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from processes import ROOT, free_ports, private_ray_environment, serving
+from processes import ROOT, free_ports, head_node, serving
 from smpl_files import write_smpl_files
 
 from raybody import Reconstructor
@@ -106,15 +106,8 @@ def bucket(s3_server):
 @pytest.fixture(scope="module")
 def ray_head():
     """A two-CPU head node, as `ray start --head` gives. Yields the environment to reach it."""
-    gcs, dashboard, agent, client = free_ports(4)
-    with private_ray_environment() as env:
-        command = [
-            *("ray", "start", "--head", "--block", "--num-cpus=2", "--disable-usage-stats"),
-            *(f"--port={gcs}", f"--dashboard-port={dashboard}"),
-            *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={client}"),
-        ]
-        with serving(command, agent, env=os.environ | env, cwd=ROOT):
-            yield env | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}"}
+    with head_node("--num-cpus=2") as env:
+        yield env
 
 
 @pytest.fixture(scope="session")

@@ -89,6 +89,21 @@ def private_ray_environment():
 
 
 @contextmanager
+def head_node(*options):
+    """Runs `ray start --head`, and yields the environment to reach it."""
+    gcs, dashboard, agent, client = free_ports(4)
+    with private_ray_environment() as env:
+        command = [
+            *("ray", "start", "--head", "--block", "--disable-usage-stats", *options),
+            *(f"--port={gcs}", f"--dashboard-port={dashboard}"),
+            *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={client}"),
+        ]
+        with serving(command, agent, env=os.environ | env, cwd=ROOT):
+            url = f"http://127.0.0.1:{dashboard}"
+            yield env | {"RAY_API_SERVER_ADDRESS": url, "RAY_DASHBOARD_ADDRESS": url}
+
+
+@contextmanager
 def two_node_cluster():
     """Yields the environment to reach it, and a function that lists its live processes."""
     gcs, ready = free_ports(2)

@@ -38,8 +38,9 @@ NO_GATE = (
 _PAGE = Path(__file__).with_name("page")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 _FAULTS = {
-    400: "The body is empty, or the form is malformed or holds too many files.",
+    400: "The body is empty, or the form is malformed, cut short or holds too many files.",
     401: "The server has an API key, and the request does not.",
+    403: "The server has no API key, and the request is for another host or from another site.",
     408: "The upload stalled.",
     413: f"The body is over {MAX_BODY_BYTES >> 20} MiB, or an image has too many pixels.",
     415: "A file is not an image, or is damaged.",

@@ -11,6 +11,7 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel, Field, ValidationError
 from ray import serve
 
+from raybody.cluster import ray_internals
 from raybody.errors import RaybodyError
 from raybody.reconstruct import Reconstructor, model_id
 from raybody.runtime import IMAGES_ON_A_GPU
@@ -117,4 +118,4 @@ def _checked_access() -> bool:
     """Whether there is a key. The gate enforces it; this makes `serve status` say what is wrong."""
     if not gate.PROXY_SETTINGS.items() <= os.environ.items():
         raise RaybodyError(NO_GATE)
-    return key_for(gate.listening_host()) is not None
+    return key_for(ray_internals.serve_host()) is not None

@@ -1,6 +1,6 @@
 """Runs inside Serve's proxy, which would otherwise buffer any body from anyone.
 
-It checks the key, bounds the uploads and the queue, and turns the proxy's own refusals into JSON.
+It checks the caller, bounds the uploads and the queue, and turns the proxy's refusals into JSON.
 """
 
 import asyncio
@@ -8,7 +8,6 @@ import secrets
 import time
 from contextlib import suppress
 
-import ray
 from ray import serve
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
@@ -16,8 +15,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from raybody.cluster import ray_internals
 from raybody.errors import RaybodyError
-from raybody.serving.access import allowed_origins, key_for
+from raybody.serving.access import allowed_origins, key_for, why_not_local
 from raybody.serving.admission import Admission
 from raybody.serving.metrics import Metrics
 from raybody.serving.protocol import (
@@ -32,13 +32,9 @@ from raybody.serving.protocol import (
     fault_response,
 )
 
-# Each proxy inherits these from the controller. With the last two, uploads go straight to a
-# replica, and not through Ray's object store, which can be backed by a disk.
-PROXY_SETTINGS = {
-    "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middlewares",
-    "RAY_max_direct_call_object_size": str(2 * MAX_BODY_BYTES),
-    "RAY_task_rpc_inlined_bytes_limit": str(2 * MAX_BODY_BYTES),
-}
+# Each proxy inherits these from the controller. They also keep uploads out of Ray's object store,
+# which can be backed by a disk.
+PROXY_SETTINGS = ray_internals.proxy_settings(f"{__name__}.middlewares", 2 * MAX_BODY_BYTES)
 
 _MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 _UPLOAD_S, _PAUSE_S, _ANSWER_S, _HEALTH_S = 300, 20, 120, 1
@@ -63,18 +59,13 @@ def middlewares() -> list[Middleware]:
     return [Middleware(Gate), cors] if origins else [Middleware(Gate)]
 
 
-def listening_host() -> str:
-    controller = serve.context._get_global_client()._controller  # type: ignore[union-attr]
-    return ray.get(controller.get_http_config.remote()).host or ""
-
-
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self._app, self._held_bytes = app, 0
         self._health: Health | None = None  # from a replica's last answer
         self._key, self._closed_because = None, None
         try:
-            self._key = key_for(listening_host())
+            self._key = key_for(ray_internals.serve_host())
         except RaybodyError as error:
             self._closed_because = str(error)
         self._metrics, self._admission = Metrics(), Admission()
@@ -103,6 +94,8 @@ class Gate:
             raise _Refusal(
                 401, "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
             )
+        if not self._key and (cause := why_not_local(headers.get("host"), headers.get("origin"))):
+            raise _Refusal(403, cause)
         if path == "/metrics" and scope["method"] == "GET":
             return _messages(
                 self._metrics.response(self._health.model_id if self._health else None)

@@ -12,6 +12,7 @@ import psutil
 from ray import serve
 
 from raybody import cluster
+from raybody.cluster.ray_internals import THRIFTY_SERVE_SETTINGS
 from raybody.errors import RaybodyError
 from raybody.io.storage import open_folder
 from raybody.reconstruct import Reconstructor, model_id
@@ -24,13 +25,6 @@ from raybody.weights import Weights
 
 _APPLICATION = "raybody"
 _REPLICA_BYTES = 3 << 29
-# At Serve's defaults, a server with nothing to do keeps a tenth of a core busy.
-_THRIFTY_SETTINGS = {
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.25",
-    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "60000",
-    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
-    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",  # the models have a thread of their own
-}
 
 
 @contextmanager
@@ -54,7 +48,7 @@ def local_server(
         return opened
 
     unserved = [checked_weights()]
-    os.environ.update(_THRIFTY_SETTINGS | gate.PROXY_SETTINGS, RAY_ADDRESS="local")
+    os.environ.update(THRIFTY_SERVE_SETTINGS | gate.PROXY_SETTINGS, RAY_ADDRESS="local")
     with cluster.connect(verbose) as resources, tempfile.TemporaryDirectory() as copies:
         if not verbose:
             logging.getLogger("ray.serve").disabled = True

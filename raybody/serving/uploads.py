@@ -48,6 +48,10 @@ class Upload:
 
 class _InMemoryParser(MultiPartParser):
     spool_max_size = MAX_BODY_BYTES
+    is_whole = False  # Starlette drops an unfinished part without a word
+
+    def on_end(self) -> None:
+        self.is_whole = True
 
 
 async def read_request(request: Request, options: Options) -> tuple[list[Upload], Options]:
@@ -59,6 +63,8 @@ async def read_request(request: Request, options: Options) -> tuple[list[Upload]
         form = await parser.parse()
     except (MultiPartException, ValueError, LookupError) as error:
         raise HTTPException(400, f"Cannot read the form: {error}") from error
+    if not parser.is_whole:
+        raise HTTPException(400, "The form ends before its closing boundary. Send it again.")
     parts = form.multi_items()
     uploads = [
         Upload(part.filename or "", await part.read())

@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import yaml
-from processes import ROOT, Server, free_ports, wait_until
+from processes import wait_until
 
 from raybody.io.images import encode_image, load_image
 from raybody.io.storage import open_folder
@@ -100,35 +99,3 @@ def test_health_fails_while_no_replica_lives(server):
     for replica in server.replicas():
         replica.kill()
     wait_until(lambda: not server.is_healthy(), 20)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("change", "status", "cause"),
-    [
-        ({}, 200, "RUNNING"),
-        ({"http_options": {"host": "0.0.0.0"}}, 401, "needs an API key"),
-        ({"controller_options": None}, 503, "no API key check"),
-    ],
-)
-def test_the_cluster_config_deploys_only_if_it_is_safe(
-    run, ray_head, skier, tmp_path, change, status, cause
-):
-    config = yaml.safe_load((ROOT / "serve.yaml").read_text()) | change
-    (config["http_options"]["port"],) = (port,) = free_ports(1)
-    (tmp_path / "serve.yaml").write_text(yaml.safe_dump(config))
-    env = ray_head | {"RAY_DASHBOARD_ADDRESS": ray_head["RAY_API_SERVER_ADDRESS"]}
-
-    def report():
-        text = subprocess.check_output(["serve", "status"], env=os.environ | env, text=True)
-        return " ".join(text.split())
-
-    run("serve", "deploy", tmp_path / "serve.yaml", env=env)
-    try:
-        wait_until(lambda: cause in report())
-        server = Server(f"http://127.0.0.1:{port}", None, None)
-        patience = {"X-Request-Timeout-Seconds": "1"}
-        reply = server.request("POST", "/v1/pose", patience if status != 200 else {}, body=skier)
-        assert reply.status == status or (status == 503 and reply.status in (404, 408))
-    finally:
-        run("serve", "shutdown", "--yes", env=env)

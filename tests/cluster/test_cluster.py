@@ -23,6 +23,20 @@ def test_training_takes_every_gpu_by_default():
     assert budget.use_gpu and budget.workers == 4
 
 
+def test_gpus_that_torch_cannot_use_are_left_alone():
+    mac = Cluster(8, gpus=1, nodes=1, gpus_run_cuda=lambda: False)
+    assert not mac.uses_gpus("auto") and not mac.training_budget(None).use_gpu
+    with pytest.raises(RaybodyError, match="torch cannot use"):
+        mac.uses_gpus("cuda")
+
+
+def test_only_a_cluster_that_can_grow_waits_for_gpus():
+    budget = Cluster(8, gpus=0, nodes=1, can_grow=True).training_budget(4, "cuda")
+    assert budget.use_gpu and budget.workers == 4
+    with pytest.raises(RaybodyError, match="raybody-autoscaling=true"):
+        Cluster(8, gpus=0, nodes=1).uses_gpus("cuda")
+
+
 def test_a_dead_ray_address_is_refused(monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")
     with pytest.raises(RaybodyError, match="Cannot join"), connect():
@@ -37,7 +51,7 @@ def test_a_private_ray_ignores_a_dead_head_and_keeps_to_itself(run, tmp_path_fac
         "import os, ray, psutil\n"
         "from raybody import cluster\n"
         f"os.environ['RAY_TMPDIR'] = {str(home)!r}\n"
-        "assert cluster._running_cluster() is None\n"
+        "assert cluster.connection._running_cluster() is None\n"
         "del os.environ['RAY_TMPDIR']\n"
         "os.environ['RAY_ADDRESS'] = 'local'\n"
         "with cluster.connect():\n"

@@ -1,0 +1,57 @@
+"""Runs functions on the cluster, and hears back from them."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import ray
+from ray.exceptions import NodeDiedError, RayTaskError, TaskUnschedulableError
+from ray.util.queue import Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from raybody.errors import RaybodyError
+
+
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    call: Any = ray.remote(num_cpus=1)(lambda function, item: function(item))
+    shared = ray.put(function)
+    try:
+        return ray.get([call.remote(shared, item) for item in items])
+    except RayTaskError as error:
+        raise (error.cause if isinstance(error.cause, RaybodyError) else error) from None
+
+
+def live_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def holds_on(nodes: Iterable[dict[str, Any]], check: Callable[[], bool]) -> bool:
+    """Asks each node, even a busy one, in a process that ends afterwards."""
+    ask: Any = ray.remote(num_cpus=0, max_calls=1)(lambda: check())
+    pins = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+    answers = []
+    for answer in [ask.options(scheduling_strategy=pin).remote() for pin in pins]:
+        with suppress(NodeDiedError, TaskUnschedulableError):  # a node that left has no say
+            answers.append(ray.get(answer))
+    return all(answers)
+
+
+@contextmanager
+def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
+    """A queue for workers to put on, whose messages reach `handle` in this process."""
+    queue = Queue(actor_options={"num_cpus": 0})
+
+    def relay() -> None:
+        while (message := queue.get()) is not None:
+            handle(message)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield queue
+    finally:
+        queue.put(None)
+        thread.join()

@@ -43,3 +43,7 @@ class BodyError(RaybodyError):
 
 class ClipError(RaybodyError):
     """A video or its labels are damaged. Jobs skip the clip, and count it."""
+
+
+class AnnotationError(RaybodyError):
+    """A file of boxes, keypoints or masks is damaged, or is not in the format that it claims."""

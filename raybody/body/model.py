@@ -13,6 +13,7 @@ from raybody.errors import WeightsError
 
 FORMAT_VERSION = 1
 BETAS = 10
+FOOT_VERTICES = [3216, 3226, 3387, 6617, 6624, 6787]  # as SMPL numbers them, by FOOT_NAMES
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,11 @@ class BodyModel:
         return self.vertices.regressed(self.keypoint_regressor)
 
     @cached_property
+    def feet(self) -> ShapedPoints:
+        vertices = self.vertices
+        return ShapedPoints(vertices.template[FOOT_VERTICES], vertices.shapedirs[FOOT_VERTICES])
+
+    @cached_property
     def keypoint_weights(self) -> Float[np.ndarray, "17 24"]:
         return self.keypoint_regressor @ self.skin_weights
 
@@ -82,6 +88,14 @@ class BodyModel:
     ) -> Float[np.ndarray, "*batch 17 3"]:
         skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
         return skeleton.skin(self.keypoints.at(betas), self.keypoint_weights)
+
+    def posed_feet(
+        self,
+        betas: Float[np.ndarray, "*batch betas"],
+        local_rotations: Float[np.ndarray, "*batch 24 3 3"],
+    ) -> Float[np.ndarray, "*batch 6 3"]:
+        skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
+        return skeleton.skin(self.feet.at(betas), self.skin_weights[FOOT_VERTICES])
 
 
 def fingerprint(vertices: ShapedPoints) -> str:

@@ -11,10 +11,26 @@ def area(boxes: Boxes) -> Float[np.ndarray, "*batch"]:
     return np.prod(np.maximum(boxes[..., 2:] - boxes[..., :2], 0), axis=-1)
 
 
-def intersection_over_union(first: Boxes, second: Boxes) -> Float[np.ndarray, "*batch"]:
+def centre_of(boxes: Boxes) -> Float[np.ndarray, "*batch 2"]:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def size_of(boxes: Boxes) -> Float[np.ndarray, "*batch 2"]:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def box_around(centre: Float[np.ndarray, "*batch 2"], size: np.ndarray | float) -> Boxes:
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
+
+
+def shared_area(first: Boxes, second: Boxes) -> Float[np.ndarray, "*batch"]:
     top_left = np.maximum(first[..., :2], second[..., :2])
     bottom_right = np.minimum(first[..., 2:], second[..., 2:])
-    shared = area(np.concatenate([top_left, bottom_right], axis=-1))
+    return area(np.concatenate([top_left, bottom_right], axis=-1))
+
+
+def intersection_over_union(first: Boxes, second: Boxes) -> Float[np.ndarray, "*batch"]:
+    shared = shared_area(first, second)
     return shared / np.maximum(area(first) + area(second) - shared, 1e-12)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 _MARGIN = 1.25
+BEYOND_PHOTO = 118
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,20 @@ def transform(
 def inverse(affine: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
     """That of a crop with no size maps everything to the origin."""
     return np.concatenate([cv2.invertAffineTransform(affine[:2]), affine[2:]])
+
+
+def scaling(
+    scale: float | Float[np.ndarray, " 2"], shift: float | Float[np.ndarray, " 2"] = 0.0
+) -> Float[np.ndarray, "3 3"]:
+    """The affine map that scales, and then shifts."""
+    affine = np.eye(3)
+    affine[[0, 1], [0, 1]], affine[:2, 2] = scale, shift
+    return affine
+
+
+def between_centres(affine: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
+    """For OpenCV, whose pixels have their middles, and not their corners, at whole numbers."""
+    return scaling(1, -0.5) @ affine @ scaling(1, 0.5)
 
 
 def resample(
@@ -85,12 +100,7 @@ class Pyramid:
         focus: Float[np.ndarray, " 4"] | None = None,
     ) -> np.ndarray:
         """Everything outside the box `focus` turns grey."""
-        shrink = np.linalg.norm(image_from_crop[:2, 0])
-        level = int(np.log2(max(float(shrink), 1.0)))
-        while len(self._levels) <= level:
-            self._levels.append(cv2.pyrDown(self._levels[-1]))
-        level_from_crop = np.diag([0.5**level, 0.5**level, 1]) @ image_from_crop
-        pixels = resample(self._levels[level], level_from_crop, (size, size), border)
+        pixels = resample(*self._level_for(image_from_crop), (size, size), border)
         if focus is None:
             return pixels
         inside = cv2.blur(255 * box_mask(focus, image_from_crop, (size, size)), (7, 7))
@@ -98,3 +108,20 @@ class Pyramid:
         return cv2.addWeighted(
             cv2.multiply(pixels, inside, scale=1 / 255), 1, inside, -128 / 255, 128
         )
+
+    def crop(
+        self, image_from_crop: Float[np.ndarray, "3 3"], width_height: tuple[int, int]
+    ) -> UInt8[np.ndarray, "height width 3"]:
+        """Grey beyond the photo. The map is between corner coordinates, as those of boxes are."""
+        level, level_from_crop = self._level_for(between_centres(image_from_crop))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(
+            level, level_from_crop[:2], width_height, flags=flags, borderValue=(BEYOND_PHOTO,) * 3
+        )
+
+    def _level_for(self, image_from_crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shrink = np.linalg.norm(image_from_crop[:2, 0])
+        level = int(np.log2(max(float(shrink), 1.0)))
+        while len(self._levels) <= level:
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        return self._levels[level], np.diag([0.5**level, 0.5**level, 1]) @ image_from_crop

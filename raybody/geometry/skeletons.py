@@ -34,6 +34,13 @@ KEYPOINT_BONES = (
     (5, 6), (11, 12), (5, 11), (6, 12), (0, 3), (0, 4),
 )  # fmt: skip
 
+# The person network's points: the keypoints, and then the feet in COCO-WholeBody's order.
+FOOT_NAMES = (
+    "left_big_toe", "left_small_toe", "left_heel", "right_big_toe", "right_small_toe", "right_heel",
+)  # fmt: skip
+POINT_NAMES = KEYPOINT_NAMES + FOOT_NAMES
+KEYPOINTS = slice(0, len(KEYPOINT_NAMES))
+
 COCO_FROM_OPENPOSE_25 = [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11]
 COCO_FROM_OPENPOSE_18 = [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]
 
@@ -55,3 +62,4 @@ def _mirror_order(names: Sequence[str]) -> Int[np.ndarray, " n"]:
 
 MIRRORED_JOINTS = _mirror_order(JOINT_NAMES)
 MIRRORED_KEYPOINTS = _mirror_order(KEYPOINT_NAMES)
+MIRRORED_POINTS = _mirror_order(POINT_NAMES)

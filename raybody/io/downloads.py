@@ -62,3 +62,13 @@ def hub_checkpoint(repository: str, revision: str) -> Path:
 
 def resnet50_checkpoint() -> Path:
     return hub_checkpoint("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef")
+
+
+def dinov2_checkpoint() -> Path:
+    return hub_checkpoint("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+
+
+def mobilenet_checkpoint() -> Path:
+    return hub_checkpoint(
+        "timm/mobilenetv4_conv_small.e2400_r224_in1k", "331fb803779522b685cf942e15f914fb6741c1eb"
+    )

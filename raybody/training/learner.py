@@ -1,6 +1,7 @@
 """The optimisation itself, in plain torch. It joins the process group if there is one."""
 
 from collections import defaultdict
+from typing import Any
 
 import torch
 import torch.distributed as distributed
@@ -34,12 +35,11 @@ class Learner:
             if plan.batch_size / self._workers < _SMALLEST_BATCH_TO_NORMALISE and is_shared:
                 network = nn.SyncBatchNorm.convert_sync_batchnorm(network)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        groups = _parameter_groups(self.network, plan)
         self._parallel = self.network
         if self._workers > 1:
             self._parallel = nn.parallel.DistributedDataParallel(self.network)
-        self._optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=plan.weight_decay, fused=True
-        )
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)
         self._half = _half_precision(device) if plan.mixed_precision else None
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
         self._set_training()
@@ -59,7 +59,8 @@ class Learner:
         self._scaler.scale(loss * (share * self._workers / plan.batch_size)).backward()
         self._scaler.unscale_(self._optimiser)
         nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
-        self._optimiser.param_groups[0]["lr"] = self.learning_rate
+        for group in self._optimiser.param_groups:
+            group["lr"] = self.learning_rate * group["factor"]
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self.step += 1
@@ -94,7 +95,8 @@ class Learner:
         return {name: sum(part[name] for part in parts) / count for name in parts[0]}
 
     def checkpoint(self) -> Checkpoint:
-        moments = self._optimiser.state_dict()["state"]
+        state, parameters = self._optimiser.state, self.network.parameters()
+        moments = {index: state[one] for index, one in enumerate(parameters) if one in state}
         return Checkpoint(self.step, self.network.state_dict(), moments, self._scaler.state_dict())
 
     def restore(self, checkpoint: Checkpoint) -> None:
@@ -102,14 +104,12 @@ class Learner:
         self.network.load_state_dict(checkpoint.network)
         parameters = list(self.network.parameters())
         # The fused optimiser pairs values by their place in memory, so the layouts must match.
-        moments = {
-            index: {
-                name: torch.empty_like(parameters[index]).copy_(value) if value.ndim else value
+        for index, state in checkpoint.optimiser.items():
+            own = parameters[index]
+            self._optimiser.state[own] = {
+                name: torch.empty_like(own).copy_(value) if value.ndim else value.to(own.device)
                 for name, value in state.items()
             }
-            for index, state in checkpoint.optimiser.items()
-        }
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         if checkpoint.scaler:
             self._scaler.load_state_dict(checkpoint.scaler)
 
@@ -123,6 +123,14 @@ class Learner:
         if self._device.type == "cpu":
             return batch
         return {n: v.pin_memory().to(self._device, non_blocking=True) for n, v in batch.items()}
+
+
+def _parameter_groups(network: nn.Module, plan: Optimisation) -> list[dict[str, Any]]:
+    by_factor = defaultdict(list)
+    for name, parameter in network.named_parameters():
+        factor = plan.rate_factor(name) if plan.rate_factor else 1.0
+        by_factor[factor].append(parameter.requires_grad_(factor > 0))
+    return [{"params": own, "factor": factor} for factor, own in by_factor.items() if factor]
 
 
 def _half_precision(device: torch.device) -> torch.dtype | None:

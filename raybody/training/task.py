@@ -25,6 +25,7 @@ class Optimisation:
     group_size: int = 1  # of neighbours in the stream, which are drawn together
     freeze_batch_norm: bool = False
     mixed_precision: bool = True
+    rate_factor: Callable[[str], float] | None = None  # by a parameter's name; 0 freezes it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Our own networks that look at the photo: the finder, and the person network."""

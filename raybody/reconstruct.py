@@ -2,9 +2,10 @@
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Buffer, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -32,7 +33,8 @@ from raybody.weights import Weights
 People = Literal["all", "one"]
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
-_PIPELINE_VERSION = 2
+# tests/test_model_id.py fails until then, and running it as a script raises it.
+_PIPELINE_VERSION = 3
 _VIDEO_FRAMES = 24
 
 
@@ -94,7 +96,7 @@ class Reconstructor:
         self._front_end.load_all()
 
     def predict(self, image: ImageInput, height_cm: float | None = None) -> list[Person]:
-        """The people in a file, its bytes or an RGB uint8 array, largest first.
+        """The people in a file, its bytes, a PIL image or an RGB uint8 array, largest first.
 
         `height_cm` belongs to the largest. Raises ImageError if the image cannot be read.
         """
@@ -110,7 +112,7 @@ class Reconstructor:
         """The people in the first view that shows any. All views inform the largest's shape."""
         if height_cm is not None:
             check_height(height_cm)
-        sightings = enumerate(self._look_at(view) for view in views)
+        sightings = enumerate(self._look_at(view) for view in _at_least_one(views))
         for index, sighting in sightings:  # noqa: B007
             if sighting.detections:
                 break
@@ -136,7 +138,9 @@ class Reconstructor:
             people = [person | pose for person, pose in zip(people, poses, strict=True)]
         return Description(sighting.photo, index, people, 1 + len(others))
 
-    def predict_batch(self, images: Iterable[ImageInput]) -> list[list[Person] | ImageError]:
+    def predict_batch(
+        self, images: Iterable[ImageInput] | ImageInput
+    ) -> list[list[Person] | ImageError]:
         """For each image, its people or the reason why it cannot be read."""
 
         def attempt(image: ImageInput) -> list[Person] | ImageError:
@@ -147,7 +151,7 @@ class Reconstructor:
 
         with ThreadPoolExecutor(self.images_at_once) as pool:
             ahead = self.images_at_once - 1
-            return list(in_order(lambda image: pool.submit(attempt, image), images, ahead))
+            return list(in_order(partial(pool.submit, attempt), _several(images), ahead))
 
     def predict_row(self, path: str, image: ImageInput, height_cm: float | None = None) -> Row:
         """The same as `predict`, as a row of the table. A bad image gives an `error` row."""
@@ -157,9 +161,11 @@ class Reconstructor:
             return Row.failed(path, error, self.model_id)
         return Row(path=path, model_id=self.model_id, **self.describe([photo], height_cm).fields())
 
-    def fuse(self, images: Iterable[ImageInput], height_cm: float | None = None) -> Shape:
+    def fuse(
+        self, images: Iterable[ImageInput] | ImageInput, height_cm: float | None = None
+    ) -> Shape:
         """One shape from photos of one person, or paths of videos. Each one's largest is used."""
-        return self.fuse_row("", _as_views(images), height_cm).sure_shape()
+        return self.fuse_row("", _at_least_one(_several(images)), height_cm).sure_shape()
 
     def fuse_row(
         self, subject: str, images: Iterable[ImageInput], height_cm: float | None
@@ -190,8 +196,7 @@ class Reconstructor:
         self, masks: Iterable[np.ndarray] | np.ndarray, height_cm: float | None = None
     ) -> Shape:
         """One shape from 2D masks of one whole, standing person, who is True in each."""
-        is_one = isinstance(masks, np.ndarray) and masks.ndim == 2
-        views: Sequence[Any] = [masks] if is_one else list(masks)
+        views = list(_several(masks, axes_of_one=2))
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
         return _fused(self._shapes.from_masks(views), height_cm).to_shape()
@@ -231,9 +236,21 @@ class Reconstructor:
         return self._shapes.from_photo(sighting.shown, largest) if largest else []
 
 
-def _as_views(images: Any) -> Iterable[ImageInput]:
-    is_array = isinstance(images, np.ndarray) and images.ndim < 4
-    return [images] if is_array or isinstance(images, str | bytes | os.PathLike) else images
+def _several(images: Any, axes_of_one: int = 3) -> Iterable[Any]:
+    """One image counts as a list of one, and not as its letters, bytes or rows."""
+    if isinstance(images, np.ndarray):
+        return [images] if images.ndim <= axes_of_one else images
+    is_one = isinstance(images, str | Buffer) or not isinstance(images, Iterable)
+    return [images] if is_one else images
+
+
+def _at_least_one(images: Iterable[ImageInput]) -> Iterator[ImageInput]:
+    is_empty = True
+    for image in images:
+        is_empty = False
+        yield image
+    if is_empty:
+        raise ImageError("No images were given. Give at least one.")
 
 
 def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> ShapeEstimate:

@@ -46,6 +46,20 @@ def test_one_bad_image_does_not_fail_its_batch(model, photos):
     assert isinstance(broken, ImageError) and nobody == [] and len(skier) == 1
 
 
+def test_one_image_is_a_batch_of_one(model, photos):
+    model, path = model.with_options("one", "learned"), photos / "skier.jpg"
+    expected = model.predict(path)
+    for image in (
+        str(path),
+        path,
+        bytearray(path.read_bytes()),
+        load_image(path),
+        Image.open(path),
+    ):
+        assert model.predict_batch(image) == [expected]
+    assert np.allclose(model.fuse(Image.open(path)).betas, expected[0].shape.betas)
+
+
 @pytest.mark.parametrize("people", ["all", "one"])
 def test_odd_sizes_hold_nobody(people):
     model = Reconstructor(people)

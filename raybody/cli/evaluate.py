@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import print_faults, print_scores, printable, progress_bar, results
+from raybody.cli.output import notify, print_faults, print_scores, printable, progress_bar, results
 from raybody.cli.train import job_config, progress_line
 from raybody.errors import RaybodyError
 
@@ -35,6 +35,9 @@ def shape(
     frames: Annotated[int, Option(min=1, help="At most this many from each clip.")] = 20,
     views: Annotated[int, Option(min=1, max=32, help="Renders of each person, to fuse.")] = 1,
     known_height: Annotated[bool, Option("--known-height", help="For renders.")] = False,
+    include_trained: Annotated[
+        bool, Option("--include-trained", help="Score all of --data, also what was trained on.")
+    ] = False,
     outfits: options.Outfits = None,
     quality: options.Quality = "default",
     people: options.People = "all",
@@ -64,7 +67,7 @@ def shape(
     from raybody.body.family import BodyFamily
     from raybody.datasets.clips import Sampling, spread_over
     from raybody.datasets.layouts import describe, open_data
-    from raybody.evaluation.shape import clip_errors, render_errors
+    from raybody.evaluation.shape import clip_errors, render_errors, unseen_clips
     from raybody.export.shape_report import REPORT
     from raybody.io.storage import open_folder, open_new_folder
     from raybody.reconstruct import Reconstructor
@@ -115,8 +118,11 @@ def shape(
                 tuning, settings, folder, sampling, listener, faults.__setitem__
             )
     else:
-        clips = spread_over(found.split("test") or found.split("val"), count)
-        if clips and clips[0].split:
+        clips = found.clips if include_trained else unseen_clips(found, model, notify)
+        clips = spread_over(clips, count)
+        if include_trained:
+            name = f"all of {name}, also what was trained on"
+        elif clips and clips[0].split:
             name = f"the {clips[0].split} split of {name}"
         with progress_bar("clips") as update:
             errors = clip_errors(
@@ -133,6 +139,8 @@ def _report_shape(
 
     subjects = errors["subject"].nunique()
     title = f"{sum(errors['model'] == BASELINE)} frames of {subjects} subjects: {data}"
+    if missed := errors[errors["model"] == BASELINE]["missed"].sum():
+        title += f". The person was missed in {missed}, which count as the mean shape"
     scores = {title: summarise(errors).to_dict("index")}
     for key in ("clothes",) if "clothes" in errors else ("outfit", "subject"):
         if 1 < errors[key].nunique() <= _MAX_SUBJECTS_PRINTED:

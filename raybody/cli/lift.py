@@ -1,8 +1,13 @@
 """`raybody lift`."""
 
+import io
 import json
 import re
+import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import batched
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -14,6 +19,9 @@ from raybody.errors import RaybodyError
 if TYPE_CHECKING:
     from raybody.geometry.camera import Camera
     from raybody.pose.keypoint_files import MarkedPerson
+    from raybody.reconstruct import Reconstructor
+
+_PEOPLE_AT_ONCE = 256
 
 
 def lift(
@@ -31,35 +39,51 @@ def lift(
     weights: options.Weights = None,
 ) -> None:
     """Turn 2D keypoints into 3D ones: metres in the camera's axes, from between the hips."""
-    import numpy as np
-
     from raybody.io.storage import open_new_file
     from raybody.pose.keypoint_files import read_keypoints
-    from raybody.pose.keypoints import MIN_GIVEN, count_given
     from raybody.reconstruct import Reconstructor
 
     target = None if out is None else open_new_file(out)
+    model = Reconstructor(weights=weights, pose_method=method)
+    camera_of = partial(_camera, focal_px=focal_length, size=image_size)
+    # Only the text is kept, and none is written until every file has been read.
+    text, people, failed = io.BytesIO(), 0, 0
+    text.write(b"[")
+    for batch in batched(read_keypoints(files), _PEOPLE_AT_ONCE, strict=False):
+        for row in _rows(model, batch, camera_of):
+            text.write((b", " if people else b"") + json.dumps(row).encode())
+            people, failed = people + 1, failed + bool(row["error"])
+    text.write(b"]\n")
+    if target:
+        target[0].write(target[1], text.getvalue())
+    else:
+        sys.stdout.buffer.write(text.getvalue())
+        sys.stdout.flush()
+    notify(f"Lifted {people - failed} people. {failed} had too few keypoints.")
+
+
+def _rows(
+    model: "Reconstructor",
+    people: "Iterable[tuple[str, MarkedPerson]]",
+    camera_of: "Callable[[MarkedPerson], Camera | None]",
+) -> list[dict[str, Any]]:
+    import numpy as np
+
+    from raybody.pose.keypoints import MIN_GIVEN, count_given
+
     rows: list[dict[str, Any]] = []
     by_camera = defaultdict(list)
-    for path, person in read_keypoints(files):
+    for path, person in people:
         rows.append({"path": path, **person.labels, "error": None, "keypoints_3d": None})
         if count_given(person.keypoints) < MIN_GIVEN:
             rows[-1]["error"] = f"Fewer than {MIN_GIVEN} keypoints are given."
         else:
-            by_camera[_camera(person, focal_length, image_size)].append(
-                (rows[-1], person.keypoints)
-            )
-    model = Reconstructor(weights=weights)
-    for camera, people in by_camera.items():
-        joints = model.lift(np.array([keypoints for _, keypoints in people]), method, camera)
-        for (row, _), points in zip(people, joints.round(5).tolist(), strict=True):
+            by_camera[camera_of(person)].append((rows[-1], person.keypoints))
+    for camera, seen in by_camera.items():
+        joints = model.lift(np.array([keypoints for _, keypoints in seen]), camera=camera)
+        for (row, _), points in zip(seen, joints.round(5).tolist(), strict=True):
             row["keypoints_3d"] = points
-    if target:
-        target[0].write(target[1], json.dumps(rows).encode())
-    else:
-        print(json.dumps(rows))
-    lifted = sum(map(len, by_camera.values()))
-    notify(f"Lifted {lifted} people. {len(rows) - lifted} had too few keypoints.")
+    return rows
 
 
 def _camera(person: "MarkedPerson", focal_px: float | None, size: str | None) -> "Camera | None":

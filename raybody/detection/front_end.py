@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -12,6 +11,7 @@ from raybody.detection.detr import CLOSE_LOOK_PIXELS, GLANCE_PIXELS, Candidate, 
 from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
 from raybody.geometry.crops import Crop, Pyramid
 from raybody.runtime import Runtime
+from raybody.runtime.loading import loaded_property
 
 _OUTWARDS = np.array([-1, -1, 1, 1])
 # Set on COCO train2017, where more attempts gain nothing.
@@ -35,15 +35,15 @@ class FrontEnd:
         self._runtime = runtime
 
     # Each is loaded on first use: `main_person` seldom needs DETR, and lifting needs none.
-    @cached_property
+    @loaded_property
     def _propose(self) -> CropProposer:
         return CropProposer(self._runtime)
 
-    @cached_property
+    @loaded_property
     def find_landmarks(self) -> LandmarkFinder:
         return LandmarkFinder(self._runtime)
 
-    @cached_property
+    @loaded_property
     def person_detector(self) -> PersonDetector:
         return PersonDetector(self._runtime)
 

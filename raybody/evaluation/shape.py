@@ -11,7 +11,8 @@ from jaxtyping import Float
 from raybody.body.family import BodyFamily, TrueShape
 from raybody.body.measurements import MEASUREMENT_NAMES, MeasurementName, measure
 from raybody.body.model import BETAS, BodyModel
-from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults
+from raybody.datasets.clips import Clip, DataSet, OnFault, Recording, Sampling, skipping_faults
+from raybody.datasets.fingerprints import recognised_subjects
 from raybody.errors import RaybodyError
 from raybody.geometry.metrics import mean_distance, scale_corrected_distance
 from raybody.reconstruct import Reconstructor
@@ -44,6 +45,7 @@ def frame_errors(
         return {
             "model": name,
             **labels,
+            "missed": False,
             "mpve_mm": 1000 * float(mean_distance(mesh, true_mesh)),
             "scale_corrected_mm": 1000 * float(scale_corrected_distance(mesh, true_mesh)),
             **_sizes(body, betas),
@@ -116,6 +118,7 @@ def render_errors(
             shape = model.fuse_row("", images, sizes["height_cm"] if known_height else None).shape
             betas = shape.betas if shape else np.zeros(BETAS)
             row, baseline = frame_errors(model.body, betas[None], truth, name, **labels)
+            baseline["missed"] = row["missed"] = shape is None
             if shape:
                 girths = {girth: shape.measurements[girth] for girth in GIRTHS}
                 row["in_interval"] = np.mean(
@@ -128,6 +131,26 @@ def render_errors(
     return pd.DataFrame(rows)
 
 
+def unseen_clips(data: DataSet, weights: Weights, notify: Callable[[str], None]) -> list[Clip]:
+    """The test split, or all of a folder that is not divided, without anyone trained on."""
+    clips = data.split("test") or data.split("val")
+    if len(clips) < len(data.clips):
+        return clips
+    training = weights.card.networks["shape"].training
+    if training.subjects is None and weights != Weights.open():
+        notify("These weights do not record their subjects, so some may have been trained on.")
+    trained = recognised_subjects(clips, training.subjects or ())
+    unseen = [clip for clip in clips if clip.subject not in trained]
+    if not unseen:
+        raise RaybodyError(
+            f"These weights were trained on everyone in {data.folder}. "
+            "Give other people, or add --include-trained."
+        )
+    if trained:
+        notify(f"Left out {len(trained)} subjects who were trained on. See --include-trained.")
+    return unseen
+
+
 def clip_errors(
     clips: list[Clip],
     bodies: BodyFamily,
@@ -138,7 +161,9 @@ def clip_errors(
     model: str = "model",
     on_progress: OnProgress = lambda *_: None,
 ) -> pd.DataFrame:
-    """Of the clips whose true shape is known. Frames that show nobody are left out."""
+    """Of the clips whose true shape is known. A frame in which the person is missed is scored as
+    the mean shape, unless the data itself says that they are out of the picture.
+    """
     network, rows = weights.load("shape", runtime), []
     for number, clip in enumerate(clips, start=1):
         with skipping_faults(clip, on_fault):
@@ -150,6 +175,9 @@ def clip_errors(
                 )
                 labels = {"subject": clip.subject, "outfit": clip.outfit}
                 rows += frame_errors(weights.body, betas, truth, model, **labels)
+                unanswered = np.zeros((_frames_shown(recording, sampling) - len(betas), BETAS))
+                missed = frame_errors(weights.body, unanswered, truth, model, **labels)
+                rows += [row | {"missed": True} for row in missed]
         on_progress(number, len(clips))
     if not rows:
         raise RaybodyError(
@@ -157,6 +185,13 @@ def clip_errors(
             "SUBJECT/betas.json gives it. `raybody inspect` shows what the data holds."
         )
     return pd.DataFrame(rows)
+
+
+def _frames_shown(recording: Recording, sampling: Sampling) -> int:
+    frames = sampling.frames(recording.frame_count)
+    if recording.keypoints is None:
+        return len(frames)
+    return sum(bool(recording.keypoints[index, :, 2].any()) for index in frames)
 
 
 def predict_recording(

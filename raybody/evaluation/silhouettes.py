@@ -28,7 +28,8 @@ def score_silhouettes(model: Reconstructor, location: str) -> dict[str, Any]:
         )
         shapes = [model.fuse_silhouettes(*pair) for pair in zip(masks, heights, strict=True)]
     except (ValueError, KeyError, ImageError) as error:
-        raise RaybodyError(f"Cannot score {folder}: {error}. Expected {_EXPECTED}.") from error
+        cause = str(error).rstrip(".")
+        raise RaybodyError(f"Cannot score {folder}: {cause}. Expected {_EXPECTED}.") from error
     value, low, high = (
         np.array([[getattr(shape.measurements[name], end) for name in GIRTHS] for shape in shapes])
         for end in ("value", "low", "high")

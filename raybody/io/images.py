@@ -4,7 +4,8 @@ import io
 import math
 import os
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,9 +13,10 @@ import cv2
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from raybody.errors import ImageError, ImageSizeError
+from raybody.io.lenses import focal_length_px
 
 Pixels = UInt8[np.ndarray, "height width 3"]
 
@@ -26,7 +28,7 @@ class Photo:
     focal_px: float | None = None  # from EXIF, in full-size pixels
 
 
-ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Photo
+ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Image.Image | Photo
 
 MAX_BYTES = 1 << 30
 MAX_PIXELS = 250_000_000
@@ -35,8 +37,7 @@ _ENOUGH_PIXELS = 700_000  # the networks look at 0.2 megapixels, and at people 2
 _LARGE_PIXELS, _ONE_LARGE_DECODE = 30_000_000, threading.Lock()  # each needs up to 2 GB
 _TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), start=2))  # by orientation
 _QUARTER_TURNS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
-_FILM_DIAGONAL_MM, _MIN_SENSOR_PIXELS = 43.27, 3000
-_RESOLUTION_UNITS_MM = {2: 25.4, 3: 10.0, 4: 1.0}
+_THUMBNAIL_SIDE = 512
 
 # Pillow reads more, but some of those start other programs or match on next to nothing.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
@@ -48,7 +49,7 @@ _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG\r\n", b"GIF87a", b"GIF89a", b"II*\0", 
 _TAGS_AT_BYTE_8 = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
 
 pillow_heif.register_heif_opener()
-# Pillow's own limit refuses a 200 MP phone photo. _decode enforces ours.
+# Pillow's own limit refuses a 200 MP phone photo. _photo_of enforces ours.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
@@ -94,11 +95,16 @@ def load_photo(image: ImageInput, enough_pixels: int = _ENOUGH_PIXELS) -> Photo:
         if (factor := _reduction(size, enough_pixels)) > 1:
             image = np.asarray(Image.fromarray(image).reduce(factor))
         return Photo(np.ascontiguousarray(image), size)
+    if isinstance(image, Image.Image):
+        with _explained():
+            return _photo_of(image, enough_pixels, may_draft=False)
     if isinstance(image, bytes | bytearray | memoryview):
         check_size(len(image))
         return _decode(bytes(image), enough_pixels)
     if not isinstance(image, str | os.PathLike):
-        raise ImageError(f"Got a {type(image).__name__}. Give a path, bytes or an RGB uint8 array.")
+        raise ImageError(
+            f"Got a {type(image).__name__}. Give a path, bytes, a PIL image or an RGB uint8 array."
+        )
     try:
         check_size(Path(image).stat().st_size)
         return _decode(Path(image).read_bytes(), enough_pixels)
@@ -113,19 +119,40 @@ def encode_image(pixels: np.ndarray, image_format: str) -> bytes:
 
 
 def _decode(data: bytes, enough_pixels: int) -> Photo:
-    try:
+    with _explained():
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        focal_px, size = _focal_length(image), image.size
-        factor = _reduction(size, enough_pixels)
+        return _photo_of(image, enough_pixels, may_draft=True)
+
+
+def _photo_of(image: Image.Image, enough_pixels: int, may_draft: bool) -> Photo:
+    """A draft shrinks `image` itself, so it is not for the caller's own."""
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if not image.width * image.height:
+        raise ImageError("The image has no pixels.")
+    if _is_thumbnail(image):
+        raise ImageError(
+            "The file is camera RAW, or another TIFF that starts with a thumbnail. "
+            "Export it as a JPEG."
+        )
+    focal_px, size = focal_length_px(image), image.size
+    factor = _reduction(size, enough_pixels)
+    if may_draft:
         image.draft(None, (size[0] // factor, size[1] // factor))
-        with _ONE_LARGE_DECODE if image.width * image.height > _LARGE_PIXELS else nullcontext():
-            image.load()
-            turn = _turn_upright(image)
-            small = _to_rgb(image, max(image.width * factor // size[0], 1))
-        size = size[::-1] if turn in _QUARTER_TURNS else size
-        return Photo(np.asarray(small if turn is None else small.transpose(turn)), size, focal_px)
+    with _ONE_LARGE_DECODE if image.width * image.height > _LARGE_PIXELS else nullcontext():
+        image.load()
+        turn = _turn_upright(image)
+        small = _to_rgb(image, max(image.width * factor // size[0], 1))
+    size = size[::-1] if turn in _QUARTER_TURNS else size
+    return Photo(np.asarray(small if turn is None else small.transpose(turn)), size, focal_px)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ImageError:
+        raise
     except UnidentifiedImageError as error:
         raise ImageError(
             "The file is not a readable JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP or GIF image."
@@ -151,22 +178,13 @@ def _turn_upright(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _focal_length(image: Image.Image) -> float | None:
-    """In pixels, also if the photo was scaled down since. Values no lens has are ignored."""
-    tags, diagonal = ExifTags.Base, math.hypot(*image.size)
-    try:
-        exif = image.getexif().get_ifd(ExifTags.IFD.Exif)
-        if equivalent_mm := exif.get(tags.FocalLengthIn35mmFilm):
-            diagonals = float(equivalent_mm) / _FILM_DIAGONAL_MM
-        else:
-            unit_mm = _RESOLUTION_UNITS_MM[exif.get(tags.FocalPlaneResolutionUnit, 2)]
-            recorded = math.hypot(exif[tags.ExifImageWidth], exif[tags.ExifImageHeight])
-            sensor_mm = recorded * unit_mm / float(exif[tags.FocalPlaneXResolution])
-            # Editors rewrite the size and leave the resolution, which gives an absurd sensor.
-            diagonals = float(exif[tags.FocalLength]) / sensor_mm * (recorded > _MIN_SENSOR_PIXELS)
-    except Exception:  # missing or malformed tags never spoil a photo
-        return None
-    return diagonals * diagonal if 0.2 < diagonals < 50 else None
+def _is_thumbnail(image: Image.Image) -> bool:
+    """Cameras' RAW files are TIFFs that start with one, and keep the photo in a sub-directory."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    is_marked_reduced = image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
+    has_more = ExifTags.Base.SubIFDs in image.tag_v2
+    return bool(is_marked_reduced) or (has_more and max(image.size) <= _THUMBNAIL_SIDE)
 
 
 def _to_rgb(image: Image.Image, reduction: int) -> Image.Image:

@@ -1,4 +1,4 @@
-"""Video files to upright RGB frames, and back."""
+"""Video files to upright RGB frames with square pixels, and back."""
 
 import io
 import os
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import av
 
 MAX_BYTES = 4 << 30
+_MAX_PIXEL_ASPECT = 4
 _EXTENSIONS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
 # FFmpeg also reads playlists, which would let a file name other files and hosts.
 _OPTIONS = {"format_whitelist": "mov,avi,matroska"}
@@ -56,13 +57,18 @@ def decode_frames(data: bytes, wanted: Iterable[int]) -> Iterator[tuple[int, Pix
     remaining = set(wanted)
     with _opened(data) as video:
         video.streams.video[0].cctx.thread_count = 1
+        pixel_aspect = float(video.streams.video[0].sample_aspect_ratio or 1)
+        if not 1 / _MAX_PIXEL_ASPECT <= pixel_aspect <= _MAX_PIXEL_ASPECT:
+            raise ClipError(
+                f"The video says that its pixels are {pixel_aspect:.3g} times as wide as tall. "
+                "Save it again with square pixels."
+            )
         for index, frame in enumerate(video.decode(video=0)):
             if frame.is_corrupt:
                 raise ClipError(f"The video is damaged at frame {index}.")
             if index in remaining:
                 remaining.remove(index)
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield index, np.ascontiguousarray(upright)
+                yield index, _as_displayed(frame, pixel_aspect)
             if not remaining:
                 return
     raise ClipError(f"The video ends before frame {min(remaining, default=0)}.")
@@ -81,6 +87,20 @@ def encode_video(frames: Iterable[Pixels]) -> bytes:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         video.mux(stream.encode())
     return buffer.getvalue()
+
+
+def _as_displayed(frame: "av.VideoFrame", pixel_aspect: float) -> Pixels:
+    pixels = frame.to_ndarray(format="rgb24", width=max(round(frame.width * pixel_aspect), 1))
+    if _is_mirrored(frame):  # FFmpeg's angle is that after a vertical flip
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _is_mirrored(frame: "av.VideoFrame") -> bool:
+    if (stored := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return False
+    matrix = np.frombuffer(bytes(stored), np.int32).reshape(3, 3)
+    return bool(np.linalg.det(matrix[:2, :2]) < 0)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Mocap files and folders, local or on S3: ASF/AMC, BVH and AMASS npz."""
 
+import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
@@ -17,6 +18,8 @@ from raybody.mocap.retarget import Retargeted, from_smpl, retarget
 
 MAX_BYTES = 1 << 30
 _SUFFIXES = (".amc", ".bvh", ".npz")
+# Beside each subject's clips, with no poses. The second is the SMPL-X release's.
+_AMASS_SHAPE = re.compile(r"((^|/)shape|_stagei)\.npz$", re.IGNORECASE)
 
 
 def open_mocap(location: str, report: Callable[[str], None]) -> PoseSet:
@@ -27,8 +30,7 @@ def open_mocap(location: str, report: Callable[[str], None]) -> PoseSet:
     else:
         folder = open_source(location)
         beside = sorted(file.name for file in folder.files() if not is_macos_sidecar(file.name))
-        # AMASS keeps a shape.npz with no poses beside each subject's clips.
-        names = [n for n in beside if n.lower().endswith(_SUFFIXES) and not n.endswith("shape.npz")]
+        names = [n for n in beside if n.lower().endswith(_SUFFIXES) and not _AMASS_SHAPE.search(n)]
     skeletons = {name.lower(): name for name in beside if name.lower().endswith(".asf")}
     parts, faults = [], []
     for name in names:

@@ -1,7 +1,7 @@
 """From detections in a photo, or the user's keypoints, to 3D poses by either method."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -23,6 +23,7 @@ from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 from raybody.pose.refine import NEAREST_M, fit_body
 from raybody.runtime import Runtime
+from raybody.runtime.loading import loaded_property
 from raybody.weights import Weights
 
 PoseMethod = Literal["learned", "multiview"]
@@ -67,7 +68,7 @@ class PoseEstimator:
             method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
         }
 
-    @cached_property
+    @loaded_property
     def multiview_model(self) -> multiview.MultiviewModel:
         return multiview.MultiviewModel.from_bytes(self._weights.files[multiview.FILE_NAME])
 

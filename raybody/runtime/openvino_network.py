@@ -7,13 +7,13 @@ import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from raybody.io.downloads import cache_folder, cached
+from raybody.runtime.loading import loaded_once
 
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 _preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}
@@ -77,7 +77,7 @@ def _compiled_name(onnx: Path, threads: int | None) -> str:
     return f"compiled/{onnx.stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.blob"
 
 
-@cache
+@loaded_once
 def _core() -> Any:
     # Importing OpenVINO's converter sends telemetry. OpenVINO does without it if the import fails.
     converter = "openvino.tools.ovc"

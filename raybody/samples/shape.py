@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -15,6 +14,7 @@ from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.io.images import Pixels
 from raybody.runtime import Network, Runtime
+from raybody.runtime.loading import loaded_once
 from raybody.samples.sources import Frame, Source
 from raybody.samples.stream import INPUTS, Samples
 from raybody.shape.image_features import DINOV2, image_features
@@ -78,12 +78,12 @@ def network_input(
     return SHAPE_INPUTS[architecture](photo, landmarks)
 
 
-@cache
+@loaded_once
 def _front_end() -> FrontEnd:
     return FrontEnd(Runtime(threads=1))
 
 
-@cache
+@loaded_once
 def _dinov2() -> Network:
     return DINOV2.load(Runtime(threads=1))
 

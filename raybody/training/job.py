@@ -96,6 +96,7 @@ def _finished_weights(job: Job, task: Task, run: RunFolder, command: str) -> Wei
         skipped_clips=len(run.skipped),
         phase1_data=job.phase1_data,
         scores=task.finish(task.network),
+        subjects=sorted(job.subjects),
     )
     return job.base.replacing(
         job.role, job.architecture, task.network, training, job.body, task.extra_files

@@ -94,5 +94,5 @@ class Phase1:
         }  # fmt: skip
         return Job(
             role, architecture, bodies.target, base, description,
-            settings, data.folders, prepare, choice,
+            settings, data.folders, prepare, choice, data.subjects,
         )  # fmt: skip

@@ -9,6 +9,7 @@ import torch
 
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_faults, spread_over
+from raybody.datasets.fingerprints import subject_fingerprints
 from raybody.datasets.layouts import describe, open_data
 from raybody.datasets.rendered_subjects import rendered_subjects
 from raybody.detection.pretrained import download_all
@@ -69,6 +70,10 @@ class Phase2:
             description += f"; {recipe.replay_share:.0%} replayed from {earlier.description}"
         folders = {f"phase 1's {name}": folder for name, folder in earlier.folders.items()}
         folders |= {"--data": data.folder} if self.data else {}
+        subjects = earlier.subjects.union(
+            base.card.networks["shape"].training.subjects or (),
+            subject_fingerprints(clip for one in trained for clip in one.clips if self.data),
+        )
         settings = {
             "job": "phase2", "weights": base.id, "recipe": self.recipe, **folders,
             "data": description, "clips": len(data.clips), "reference": self.references,
@@ -77,7 +82,7 @@ class Phase2:
         }  # fmt: skip
         return Job(
             "shape", architecture, base.body, base, description,
-            settings, folders, tuning.prepare, choice,
+            settings, folders, tuning.prepare, choice, subjects,
         )  # fmt: skip
 
     def _divide(self, data: DataSet) -> tuple[list[Subject], list[Subject]]:

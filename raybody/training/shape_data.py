@@ -10,6 +10,7 @@ from raybody import cluster
 from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, spread_over
+from raybody.datasets.fingerprints import subject_fingerprints
 from raybody.datasets.layouts import describe, open_data
 from raybody.errors import RaybodyError
 from raybody.evaluation.shape import predict_betas, score_betas
@@ -36,6 +37,7 @@ class ShapeData:
     folders: dict[str, Folder]
     held_out: Clips | Renders
     held_out_description: str
+    subjects: frozenset[str] = frozenset()  # fingerprints of those trained on
 
     @classmethod
     def open(
@@ -70,6 +72,7 @@ class ShapeData:
             description=f"{len(training)} clips of {name}"
             + (f", and {render_share:.0%} {self.description}" if render_share else ""),
             folders=self.folders | {"--data": data.folder},
+            subjects=subject_fingerprints(training),
         )
         if not held_out:
             return mixed

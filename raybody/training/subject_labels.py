@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +17,7 @@ from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_faults
 from raybody.evaluation.shape import predict_recording
 from raybody.runtime import Network, Runtime
+from raybody.runtime.loading import loaded_once
 from raybody.samples.sources import Label
 from raybody.weights import Weights
 
@@ -131,7 +131,7 @@ class _Labeller:
         return SubjectLabel(subject, Label(betas, subject.is_known), estimates), faults
 
 
-@lru_cache(maxsize=1)
+@loaded_once
 def _network(weights: Weights) -> Network:
     return weights.load("shape", Runtime(threads=1))
 

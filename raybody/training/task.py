@@ -52,3 +52,4 @@ class Job:
     folders: dict[str, Folder]  # that the workers read, by option
     prepare: Callable[[Folder, OnFault], Task]  # runs with Ray connected, given the run's folder
     phase1_data: Phase1Data | None = None
+    subjects: frozenset[str] = frozenset()  # fingerprints, so that evaluation can leave them out

@@ -55,6 +55,7 @@ class Training(BaseModel):
     skipped_clips: int = 0
     phase1_data: Phase1Data | None = None
     scores: dict[str, Any] = {}
+    subjects: list[str] | None = None  # fingerprints of those trained on. 0.1 recorded none.
 
 
 class NetworkCard(BaseModel):

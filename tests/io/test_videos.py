@@ -1,4 +1,5 @@
 import io
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -39,3 +40,46 @@ def test_damaged_short_and_other_files_are_refused(tmp_path):
             list(decode_frames(data, [0]))
     with pytest.raises(ClipError, match="ends before frame 10"):
         list(decode_frames(video, [10]))
+
+
+def recorded(pixels, kind, pixel_aspect=1, **display):
+    with av.open(buffer := io.BytesIO(), "w", format=kind) as video:
+        stream = video.add_stream("libx264", 30)
+        stream.cctx.height, stream.cctx.width = pixels.shape[:2]
+        stream.cctx.sample_aspect_ratio = Fraction(pixel_aspect)
+        if display:
+            stream.set_display_rotation(**display)
+        video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        video.mux(stream.encode())
+    return buffer.getvalue()
+
+
+def first_frame(video):
+    return next(decode_frames(video, [0]))[1]
+
+
+@pytest.mark.parametrize("kind", ["mp4", "matroska", "avi"])
+def test_pixels_come_out_square(kind):
+    assert first_frame(recorded(FRAMES[0], kind, "4/3")).shape == (32, 64, 3)
+    assert first_frame(recorded(FRAMES[0], kind, "3/4")).shape == (32, 36, 3)
+
+
+def test_the_container_s_pixel_shape_counts_and_comes_before_the_turn():
+    video = recorded(FRAMES[0], "mp4", "4/3", degrees=90)
+    assert first_frame(video).shape == (64, 32, 3)
+    start = video.index(b"pasp") + 4
+
+    def marked(width):
+        return video[:start] + np.array([width, 1], ">i4").tobytes() + video[start + 8 :]
+
+    assert first_frame(marked(2)).shape == (96, 32, 3)
+    with pytest.raises(ClipError, match="9 times as wide"):
+        first_frame(marked(9))
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_mirrored_video_comes_out_as_it_is_displayed(degrees):
+    stored = np.zeros((32, 48, 3), np.uint8)
+    stored[:16, :16] = 255
+    shown = first_frame(recorded(stored, "mp4", degrees=degrees, hflip=True))
+    assert np.allclose(shown, np.rot90(stored, degrees // 90)[:, ::-1], atol=60)

@@ -141,7 +141,8 @@ def test_a_folder_with_amass_and_a_file_that_is_cut_short(amc, run):
     poses = np.zeros((4, 156))
     poses[:, 0], poses[:, 12] = np.pi / 2, [0, 0.5, 1, 1.5]  # upright in Z-up; the left knee bends
     np.savez(amc.with_name("walk_poses.npz"), poses=poses, gender=b"female", mocap_framerate=120.0)
-    np.savez(amc.with_name("shape.npz"), betas=np.zeros(16))
+    for name in ("shape.npz", "female_stagei.npz"):
+        np.savez(amc.with_name(name), betas=np.zeros(16))
     amc.with_name("cut.bvh").write_text(bvh_file()[:-50])
     mocap = open_mocap(str(amc.parent), (notices := []).append)
     assert mocap.clips == ("07_01", "walk_poses")

@@ -40,9 +40,39 @@ def test_heights_as_people_type_them(text):
     assert parse_height(text) == pytest.approx(172, abs=0.1)
 
 
-@pytest.mark.parametrize("text", ["", "tall", "17", "5.8", "172m", "5'13", "nan", "-172"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("68in", '68"', "68 Inches", "5-8", "5 feet 8 inches", "5 ft. 8 in.", "5ft8", "5 foot 8"),
+        *("5'-8\"", "5\u20198\u201d", "5' 8''", "1m72.7", "1 m 72,7 cm", "1.727 metres", "1727mm"),
+    ],
+)
+def test_heights_in_other_units_and_words(text):
+    assert parse_height(text) == pytest.approx(172.7, abs=0.1)
+
+
+def test_whole_feet_and_halves():
+    heights = [parse_height(text) for text in ("1m72", "6ft", "6'", "5'11\u00bd", "5' 11 1/2\"")]
+    assert heights == pytest.approx([172, 182.88, 182.88, 181.61, 181.61])
+
+
+@pytest.mark.parametrize("text", ["", "tall", "17", "5.8", "172m", "5'13", "nan", "-172", "1m7"])
 def test_impossible_heights_are_refused(text):
     with pytest.raises(RaybodyError, match="height"):
+        parse_height(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("5.8", "'5.8' has no unit"),
+        ("68", "'68' has no unit"),
+        ("5.8 ft", "inches or parts of a foot"),
+        ("172m", "'172m' is not an adult's"),
+    ],
+)
+def test_a_refused_height_is_quoted_as_it_was_typed(text, cause):
+    with pytest.raises(RaybodyError, match=cause):
         parse_height(text)
 
 
@@ -95,6 +125,9 @@ def test_fuse_names_what_is_wrong(model, photos):
         model.fuse([photos / "skier.jpg", "gone.jpg"])
     with pytest.raises(ImageError, match="Nobody"):
         model.fuse([np.zeros((99, 99, 3), np.uint8)])
+    for combine in (model.fuse, model.describe):
+        with pytest.raises(ImageError, match="No images were given"):
+            combine(iter([]))
 
 
 def test_head_and_shoulders_give_no_confident_waist(model, turning):
@@ -116,6 +149,12 @@ def test_two_masks_and_a_height_give_the_girths(model, turning):
         ([~front], "Make the person True"),
         ([front & False], "nobody"),
         ([], "0 masks"),
+        *(
+            ([front, np.rot90(view, k)], "Mask 1 is sideways")
+            for view in (front, side)
+            for k in (1, 3)
+        ),
+        *(([view[::-1]], "upside down") for view in (front, side)),
     ]:
         with pytest.raises(RaybodyError, match=cause):
             model.fuse_silhouettes(masks)

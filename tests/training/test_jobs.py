@@ -134,7 +134,7 @@ def test_cross_validation_on_plain_folders(run, snapshot, tmp_path):
     labels = pq.read_table(tmp_path / "out/fold-1/labels.parquet").to_pydict()
     assert labels["source"] == ["none", "none", "known"]
     training = Weights.open(tmp_path / "out/fold-1").card.networks["shape"].training
-    assert "50% replayed" in training.data
+    assert "50% replayed" in training.data and len(training.subjects) == 1
     assert list(next(iter(training.scores.values()))) == ["before", "after", "mean shape"]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float
@@ -13,6 +12,7 @@ from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.pose.multiview.limits import Limits, fit_limits, limb_bones
 from raybody.pose.multiview.viewpoint import Mixtures
 from raybody.pose.multiview.views import VIEWS, normalised, seen_from
+from raybody.runtime.loading import loaded_property
 
 FILE_NAME = "multiview.safetensors"
 
@@ -63,16 +63,16 @@ class MultiviewModel:
         }
         return save({name: np.ascontiguousarray(values) for name, values in arrays.items()})
 
-    @cached_property
+    @loaded_property
     def views(self) -> Float[np.ndarray, "views poses 24"]:
         joints = normalised(self.keypoints[:, LIMB_KEYPOINTS])[0]
         return np.stack([seen_from(joints, view).reshape(-1, 24) for view in range(VIEWS)])
 
-    @cached_property
+    @loaded_property
     def squared_norms(self) -> Float[np.ndarray, "views poses"]:
         return np.vecdot(self.views, self.views)
 
-    @cached_property
+    @loaded_property
     def bone_lengths_m(self) -> Float[np.ndarray, "4 2"]:
         bones = limb_bones(self.keypoints[:, LIMB_KEYPOINTS])
         return np.median(np.linalg.norm(bones, axis=-1), axis=0)

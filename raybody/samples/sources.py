@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -104,13 +105,17 @@ class Clips:
 
     @property
     def _clips_per_block(self) -> int:
-        return min(math.ceil(_BLOCK_FRAMES / self.frames_per_clip), len(self.clips))
+        together = 2 if self.labels else 1
+        count = together * math.ceil(_BLOCK_FRAMES / self.frames_per_clip / together)
+        return min(count, len(self.clips))
 
     def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
         rng = np.random.default_rng([*seed, block, 1])
+        # A subject's outfits share one label, and come in pairs so that training can compare them.
+        subjects = tuple(clip.subject for clip in self.clips) if self.labels else ()
         for position in range(block * self._clips_per_block, (block + 1) * self._clips_per_block):
             number, index = divmod(position, len(self.clips))
-            order = _order((*seed, number, 2), len(self.clips))
+            order = _order((*seed, number, 2), len(self.clips), subjects)
             yield from self.frames_of(self.clips[order[index]], on_fault, rng)
 
     def frames_of(
@@ -152,8 +157,19 @@ class Mixture:
 
 
 @lru_cache(maxsize=4)
-def _order(seed: Seed, count: int) -> np.ndarray:
-    return np.random.default_rng(seed).permutation(count)
+def _order(seed: Seed, count: int, subjects: tuple[str, ...]) -> list[int]:
+    """A permutation. Given the clips' subjects, it puts two clips of one subject side by side."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(count).tolist()
+    if not subjects:
+        return shuffled
+    by_subject = defaultdict(list)
+    for index in shuffled:
+        by_subject[subjects[index]].append(index)
+    pairs = [
+        pair for own in by_subject.values() for pair in itertools.batched(own, 2, strict=False)
+    ]
+    return [index for place in rng.permutation(len(pairs)) for index in pairs[place]]
 
 
 def _endless(source: Source, seed: Seed, on_fault: OnFault) -> Iterator[Frame]:

@@ -40,14 +40,15 @@ class ShapeLoss(nn.Module):
         # Each expert answers for itself too, or they would lean on each other.
         errors, raw, corrected = self._errors(torch.stack([mean, *experts]), true)
         loss = errors.mean()
-        if self.training and not self._squared_betas_only:
+        has_groups = len(true) >= VIEWS_PER_PERSON and not self._squared_betas_only
+        if self.training and has_groups:
             loss = loss + _CONSISTENCY_WEIGHT * _inconsistency(mean, true)
         if evidence.requires_grad:
             precision = self.prior_precision + evidence @ evidence.mT
             # A model's own labels would teach the spread that the model is always right.
             surprise = batch["is_true"] * _surprise(mean - true, precision)
             loss = loss + _LIKELIHOOD_WEIGHT * surprise.mean()
-            if len(true) >= VIEWS_PER_PERSON and not self._squared_betas_only:
+            if has_groups:
                 loss = loss + _FUSION_WEIGHT * self._fusion_error(mean, precision, batch)
         return {
             "loss": loss,
@@ -68,10 +69,8 @@ class ShapeLoss(nn.Module):
 
     def _fusion_error(self, mean: Tensor, precision: Tensor, batch: dict[str, Tensor]) -> Tensor:
         """Neighbours that show one person are fused as photos are, so each learns what it adds."""
-        count = len(mean) // VIEWS_PER_PERSON * VIEWS_PER_PERSON
-        means, precisions, true, is_true = (
-            values[:count].unflatten(0, (-1, VIEWS_PER_PERSON))
-            for values in (mean, precision, batch["betas"], batch["is_true"])
+        means, precisions, true, is_true = map(
+            _grouped, (mean, precision, batch["betas"], batch["is_true"])
         )
         is_kept = torch.rand_like(is_true) < _SHARE_OF_VIEWS_FUSED
         is_kept[:, 0] = True
@@ -94,6 +93,13 @@ def _surprise(error: Float[Tensor, "batch betas"], precision: Tensor) -> Float[T
 
 def _inconsistency(predicted: Tensor, true: Tensor) -> Float[Tensor, ""]:
     """The paper's idea as a loss: one body in two outfits gives one shape."""
-    is_same_person = (true[1:] == true[:-1]).all(dim=1)
-    gaps = is_same_person * (predicted[1:] - predicted[:-1]).square().mean(dim=1)
-    return gaps.sum() / len(true)
+    predicted, true = _grouped(predicted), _grouped(true)
+    is_same_person = (true[:, None] == true[:, :, None]).all(dim=-1)
+    gaps = (predicted[:, None] - predicted[:, :, None]).square().mean(dim=-1)
+    return (is_same_person * gaps).mean()
+
+
+def _grouped(values: Tensor) -> Tensor:
+    """A batch is drawn in groups, each of one person if the data has that many views of them."""
+    count = len(values) // VIEWS_PER_PERSON * VIEWS_PER_PERSON
+    return values[:count].unflatten(0, (-1, VIEWS_PER_PERSON))

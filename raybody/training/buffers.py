@@ -1,8 +1,10 @@
 """Turns a stream, in which one person's frames come together, into well-mixed batches."""
 
 import math
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import torch
 
 from raybody.training.task import Optimisation
@@ -52,16 +54,46 @@ def _echoed(
     chunks: Iterator[Batch], size: int, head_start: int, plan: Optimisation
 ) -> Iterator[Batch]:
     """Data echoing (Choi et al., 2019), for samples that cost more to make than to train on."""
-    held = _Table(max(plan.buffer_size, size))
+    held, groups = _Table(max(plan.buffer_size, size)), _Groups(plan.group_size)
     for number, chunk in enumerate(chunks):
         added = (number + 1) * size
         held.put(torch.arange(added - size, added) % held.capacity, chunk)
+        if plan.group_by:
+            groups.add(chunk[plan.group_by], keeping=held.capacity)
         for _ in range(plan.reuse if number >= head_start else 0):
             # Leaning towards the newest keeps the first samples from being drawn far too often.
-            count, group = min(added, held.capacity), plan.group_size
-            drawn = added - 1 - (count * torch.rand(math.ceil(size / group)) ** 1.5).long()
-            rows = (drawn // group * group)[:, None] + torch.arange(group)
-            yield held.get(rows.flatten()[:size].clamp(max=added - 1) % held.capacity)
+            drawn = added - 1 - (min(added, held.capacity) * torch.rand(size) ** 1.5).long()
+            yield held.get((groups.completed(drawn) if plan.group_by else drawn) % held.capacity)
+
+
+class _Groups:
+    """Which of the newest samples share a key. Samples are numbered in the order of arrival."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._added = size, 0
+        self._keys: dict[int, bytes] = {}
+        self._members = defaultdict[bytes, deque[int]](deque)
+        self._rng = np.random.default_rng(torch.initial_seed())
+
+    def add(self, keys: torch.Tensor, keeping: int) -> None:
+        for key in (row.tobytes() for row in keys.numpy()):
+            self._keys[self._added] = key
+            self._members[key].append(self._added)
+            if (oldest := self._keys.pop(self._added - keeping, None)) is not None:
+                self._members[oldest].popleft()
+                if not self._members[oldest]:
+                    del self._members[oldest]
+            self._added += 1
+
+    def completed(self, drawn: torch.Tensor) -> torch.Tensor:
+        """Fills each group with samples of its first one's key, as far as there are any."""
+        numbers = drawn.tolist()
+        for start in range(0, len(numbers), self._size):
+            members = self._members[self._keys[numbers[start]]]
+            count = min(self._size, len(members), len(numbers) - start)
+            chosen = sorted(self._rng.choice(len(members), count, replace=False))
+            numbers[start : start + count] = [members[index] for index in chosen]
+        return torch.tensor(numbers)
 
 
 class _Table:

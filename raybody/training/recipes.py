@@ -65,6 +65,7 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
         reuse=12,
         buffer_size=60_000,
         augment=flip_and_shift,
+        group_by="betas",
         group_size=VIEWS_PER_PERSON,
     )
     if architecture == "resnet50":
@@ -73,7 +74,7 @@ def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Rec
     if architecture == "mask-mlp":
         plan = replace(on_features, augment=roughen)
     if architecture == "dinov2-linear":
-        plan = replace(on_features, augment=None, group_size=1)
+        plan = replace(on_features, augment=None, group_by=None)
     if phase == 1:
         return Recipe(plan, Sampling(at_most=100), epochs=None)
     gentle = replace(plan, steps=200, learning_rate=plan.learning_rate / 4, freeze_batch_norm=True)

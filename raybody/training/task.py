@@ -22,7 +22,8 @@ class Optimisation:
     reuse: int  # how often each sample is trained on, on average
     buffer_size: int  # samples that each worker holds to shuffle
     augment: Callable[[torch.Tensor], torch.Tensor] | None = None
-    group_size: int = 1  # of neighbours in the stream, which are drawn together
+    group_by: str | None = None  # with reuse, samples that agree in this column are drawn together
+    group_size: int = 1
     freeze_batch_norm: bool = False
     mixed_precision: bool = True
     rate_factor: Callable[[str], float] | None = None  # by a parameter's name; 0 freezes it

@@ -21,12 +21,20 @@ class BrokenLinkError(StorageError):
     """A local file is a link that leads nowhere."""
 
 
+class ArchivedError(StorageError):
+    """An S3 object is in Glacier, and cannot be read until it is restored."""
+
+
 class S3Error(StorageError):
     """A request to S3 failed, even after retries. A later one may succeed."""
 
 
 class UnlabelledError(StorageError):
     """The models or their server failed at one image. A later run may succeed."""
+
+
+class DamagedPartError(RaybodyError):
+    """A Parquet file of a table is not as it was written."""
 
 
 class WeightsError(RaybodyError):

@@ -20,7 +20,7 @@ from raybody.cli.export import export
 from raybody.detection import springs
 from raybody.io.storage import open_folder
 from raybody.labelling.manifest import Manifest
-from raybody.labelling.parts import Footer
+from raybody.labelling.parts import check_parts
 from raybody.labelling.table import part_names, read_part
 from raybody.pose.multiview import model as multiview
 from raybody.records.person import Row, SubjectRow
@@ -71,8 +71,8 @@ def test_rows_keep_every_value(stored, name, record, statuses):
         own = read_part(folder, part, record)
         written = pq.read_table(stored / name / part).to_pylist()
         assert_kept(written, [row.model_dump() for row in own])
-        footer = Footer.read(folder, part)
-        assert len(footer.files or footer.subjects_files) == len(own)
+        (checked,) = check_parts(folder, [part])
+        assert len(checked.origins) == len(own)
         rows += own
     assert sorted(row.status for row in rows) == statuses
 

@@ -22,7 +22,8 @@ def export(
     """Make meshes, COCO keypoints and a CSV of measurements from a table. No model is run."""
     from raybody.export.label_files import Exporter, Format
     from raybody.io.storage import open_new_folder, open_source
-    from raybody.labelling.table import REPORT, SUBJECTS, part_names, read_part
+    from raybody.labelling.reading import TableReader
+    from raybody.labelling.table import SUBJECTS, part_names
     from raybody.records.person import Row, SubjectRow
     from raybody.weights import Weights
 
@@ -35,14 +36,11 @@ def export(
         raise RaybodyError(f"{source} holds no labels. Give the OUT of `raybody label SRC OUT`.")
     out = open_new_folder(folder)
     exporter = Exporter(out, wanted, Weights.open(weights).body, t_pose)
-    exporter.write_rows(
-        row for name in counted(parts, len(parts), "parts") for row in read_part(source, name, Row)
-    )
-    subjects = source / SUBJECTS
-    exporter.write_subjects(
-        row for name in part_names(subjects) for row in read_part(subjects, name, SubjectRow)
-    )
+    reader = TableReader(source)
+    exporter.write_rows(reader.rows(counted(parts, len(parts), "parts"), Row))
+    subject_parts = [f"{SUBJECTS}/{name}" for name in part_names(source / SUBJECTS)]
+    exporter.write_subjects(reader.rows(subject_parts, SubjectRow))
     done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
-    if not source.exists(REPORT):
-        notify(f"The job that writes {source} has not finished, so images may be missing.")
+    for warning in reader.warnings():
+        notify(warning)
     results.print(printable(f"Exported {done} to {out}"))

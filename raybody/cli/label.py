@@ -30,23 +30,28 @@ def label(
     ] = None,
     previews: Annotated[int, Option(min=0, max=200, help="At most this many pictures.")] = 24,
     device: options.ClusterDevice = "auto",
+    prune: Annotated[
+        bool, Option("--prune", help="Allow deleting many rows whose images or subjects are gone.")
+    ] = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
+    from raybody.labelling.digest import mixed_devices, rows_by_device
     from raybody.labelling.job import LabelConfig, label_folder
     from raybody.labelling.table import PREVIEWS, REPORT, SUBJECTS
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose, endpoint,
+        device, verbose, endpoint, prune,
     )  # fmt: skip
     try:
         with progress_bar("images") as update:
-            summary = label_folder(config, update)
+            summary = label_folder(config, update, notify)
     except KeyboardInterrupt, SystemExit:
         notify("Stopped. Run the same command again to go on.")
         raise
     counts, table, dropped = summary.digest.counts, summary.out, summary.dropped_subjects
+    why_dropped = "not in --subjects" if subjects else "whose photos changed; give --subjects again"
     results.print(f"Labelled {summary.labelled} images in {summary.seconds:.0f} s.")
     print_fields(
         {
@@ -56,11 +61,12 @@ def label(
             "no_person": counts["no_person"],
             "error": counts["error"],
             "other files, skipped": summary.other_files or None,
+            "rows deleted": summary.dropped_images or None,
+            "damaged parts, replaced": summary.damaged_parts or None,
+            "device": rows_by_device(summary.digest.devices) or None,
             "table": table,
             "subjects": f"{summary.subjects} in {table / SUBJECTS}" if summary.subjects else None,
-            "subjects dropped": f"{dropped}, whose photos changed; give --subjects again"
-            if dropped
-            else None,
+            "subjects dropped": f"{dropped}, {why_dropped}" if dropped else None,
             "previews": table / PREVIEWS if previews and counts["ok"] else None,
             "report": table.locate(REPORT),
         }
@@ -69,8 +75,10 @@ def label(
         results.print("The commonest errors, with an example of each:")
         causes = summary.digest.causes.most_common(_CAUSES_SHOWN)
         print_faults({summary.digest.examples[cause][0]: cause for cause, _ in causes})
+    if warning := mixed_devices(summary.digest.devices):
+        notify(warning)
     if counts["unfetched"]:
         raise RaybodyError(
-            f"{counts['unfetched']} images could not be fetched or labelled; their rows say why. "
-            "Run the same command again to retry them."
+            f"{counts['unfetched']} images could not be fetched or labelled. Each keeps its "
+            "earlier row, or has one that says why. Run the same command again to retry them."
         )

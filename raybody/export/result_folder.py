@@ -11,6 +11,7 @@ from raybody.io.images import Photo, encode_image
 from raybody.io.storage import Folder
 from raybody.records.person import Row, SubjectRow
 
+PREVIEW_SUFFIX = ".preview.jpg"
 _OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
 
 
@@ -27,7 +28,7 @@ class ResultFolder:
         self._folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
         if row.people:
             preview = draw_preview(photo, row.people, self._body)
-            self._folder.write(f"{stem}.preview.jpg", encode_image(preview, "JPEG"))
+            self._folder.write(f"{stem}{PREVIEW_SUFFIX}", encode_image(preview, "JPEG"))
 
     def write_subject(self, row: SubjectRow) -> None:
         stem, mesh = self._unused_stem("person"), PlacedBody.t_posed(self._body, row.sure_shape())

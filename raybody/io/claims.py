@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from raybody.errors import RaybodyError, StorageError
-from raybody.io.storage import Folder
+from raybody.io.storage import Folder, is_litter
 
 CLAIMS = "_claims"
 _BEAT_S, _EXPIRY_S = 2.0, 20.0
@@ -57,7 +57,7 @@ class Claim:
     def _others(self) -> dict[str, bytes]:
         others = {}
         for file in self._claims.files():
-            if file.name != self._name:
+            if file.name != self._name and not is_litter(file.name):
                 try:
                     others[file.name] = self._claims.read(file.name)
                 except StorageError:
@@ -99,7 +99,9 @@ def claimed(folder: Folder) -> Iterator[Claim]:
 
 
 def is_unused(folder: Folder) -> bool:
-    return all(file.name.startswith(f"{CLAIMS}/") for file in folder.files())
+    return all(
+        file.name.startswith(f"{CLAIMS}/") or is_litter(file.name) for file in folder.files()
+    )
 
 
 def _this_machine() -> str:

@@ -1,7 +1,9 @@
 """Folders on the local disk or on S3, behind one interface. Names inside them use `/`."""
 
+import errno
 import os
 import re
+import stat
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -13,10 +15,13 @@ from typing import Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from raybody.errors import BrokenLinkError, S3Error, StorageError
+from raybody.errors import ArchivedError, BrokenLinkError, S3Error, StorageError
 
 # At the top of a disk, and closed to its users.
 _SYSTEM_FOLDERS = ("lost+found", ".Trashes", ".Spotlight-V100", ".fseventsd", ".TemporaryItems")
+_LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|.*\.partial", re.I)
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_BROKEN_LINK_STAMP = "broken link"
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -24,6 +29,10 @@ class FileInfo:
     name: str
     size: int
     stamp: str  # changes whenever the content does
+
+    @property
+    def is_broken_link(self) -> bool:
+        return self.stamp == _BROKEN_LINK_STAMP
 
 
 class Folder(ABC):
@@ -40,9 +49,6 @@ class Folder(ABC):
 
     @abstractmethod
     def read(self, name: str, at_most: int | None = None) -> bytes: ...
-
-    @abstractmethod
-    def read_end(self, name: str, at_most: int) -> bytes: ...
 
     @abstractmethod
     def write(self, name: str, data: bytes) -> None:
@@ -62,10 +68,15 @@ class Folder(ABC):
         return data
 
     def is_empty(self) -> bool:
-        return next(self.files(), None) is None
+        return all(is_litter(file.name) for file in self.files())
 
     def locate(self, name: str) -> str:
         return f"{str(self).rstrip('/')}/{name}"
+
+
+def is_litter(name: str) -> bool:
+    """What a file manager or an interrupted write leaves in a folder."""
+    return _LITTER.fullmatch(name.rpartition("/")[2]) is not None
 
 
 def as_utf8(name: str) -> str:
@@ -82,7 +93,9 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
         raise StorageError(f"Cannot open {text}. Give a local folder or an s3:// prefix.")
     # Absolute, because Ray's workers run in other directories.
     path = Path(text).expanduser().resolve()
-    if path.is_file():
+    with _explained("open", path):
+        is_file = _is_file(path)
+    if is_file:
         raise StorageError(f"{path} is a file. Give a folder.")
     return LocalFolder(path)
 
@@ -107,7 +120,7 @@ def open_new_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
 def open_source(location: str | os.PathLike[str]) -> Folder:
     """A folder that must already hold files."""
     folder = open_folder(location)
-    if isinstance(folder, LocalFolder) and not folder.path.exists():
+    if isinstance(folder, LocalFolder) and _status(folder.path) is None:
         raise StorageError(f"The folder {folder} does not exist. Check the path.")
     if folder.is_empty():
         raise StorageError(f"There are no files in {folder}. Check the path.")
@@ -133,33 +146,28 @@ class LocalFolder(Folder):
         return LocalFolder(self.path / name)
 
     def files(self) -> Iterator[FileInfo]:
-        with self._explained("list", ""):
-            if self.path.exists():
+        with _explained("list", self.path):
+            if _status(self.path):
                 yield from _walk(self.path, "", frozenset())
 
     def names(self) -> list[str]:
-        with self._explained("list", ""):
-            paths = self.path.iterdir() if self.path.exists() else ()
-            return sorted(path.name for path in paths if path.is_file())
+        with _explained("list", self.path):
+            paths = self.path.iterdir() if _status(self.path) else ()
+            return sorted(path.name for path in paths if _is_file(path))
 
     def exists(self, name: str) -> bool:
-        with self._explained("read", name):
-            return (self.path / name).is_file()
+        with _explained("read", self.path / name):
+            return _is_file(self.path / name)
 
     def read(self, name: str, at_most: int | None = None) -> bytes:
-        with self._explained("read", name), (self.path / name).open("rb") as file:
+        with _explained("read", self.path / name), (self.path / name).open("rb") as file:
             return file.read(at_most)
-
-    def read_end(self, name: str, at_most: int) -> bytes:
-        with self._explained("read", name), (self.path / name).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - at_most, 0))
-            return file.read()
 
     def write(self, name: str, data: bytes) -> None:
         target = self.path / name
         # Parquet readers skip names that start with "_", should a crash leave this behind.
         partial = target.with_name(f"_{uuid.uuid4().hex}.partial")
-        with self._explained("write", name):
+        with _explained("write", target):
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
                 file.write(data)
@@ -168,18 +176,33 @@ class LocalFolder(Folder):
             partial.replace(target)
 
     def delete(self, name: str) -> None:
-        with self._explained("delete", name):
+        with _explained("delete", self.path / name):
             (self.path / name).unlink(missing_ok=True)
 
-    @contextmanager
-    def _explained(self, action: str, name: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            place = error.filename if action == "list" else self.path / name
-            is_dangling = isinstance(error, FileNotFoundError) and Path(place).is_symlink()
-            kind = BrokenLinkError if is_dangling else StorageError
-            raise kind(f"Cannot {action} {place}: {error.strerror}.") from error
+
+@contextmanager
+def _explained(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = Path(error.filename or path) if action == "list" else path
+        is_dangling = error.errno in _LEADS_NOWHERE and place.is_symlink()
+        kind = BrokenLinkError if is_dangling else StorageError
+        raise kind(f"Cannot {action} {place}: {error.strerror}.") from error
+
+
+def _status(path: Path | os.DirEntry[str]) -> os.stat_result | None:
+    """None only if nothing is there. To `Path.exists`, what cannot be read is missing too."""
+    try:
+        return path.stat()
+    except OSError as error:
+        if error.errno in _LEADS_NOWHERE:
+            return None
+        raise
+
+
+def _is_file(path: Path) -> bool:
+    return (status := _status(path)) is not None and stat.S_ISREG(status.st_mode)
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInfo]:
@@ -191,15 +214,14 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FileInf
         for entry in entries:
             if entry.name in _SYSTEM_FOLDERS and not os.access(entry, os.R_OK):
                 continue
-            if entry.is_dir():
-                yield from _walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
-            elif entry.is_file() or entry.is_symlink():
-                # A broken link is listed, so that it is reported and not silently skipped.
-                try:
-                    status = entry.stat(follow_symlinks=entry.is_file())
-                except FileNotFoundError:
-                    continue  # renamed or deleted since it was listed
-                yield FileInfo(prefix + entry.name, status.st_size, str(status.st_mtime_ns))
+            name, status = prefix + entry.name, _status(entry)
+            if status is None:  # a broken link is listed, so that it is reported
+                if entry.is_symlink():
+                    yield FileInfo(name, 0, _BROKEN_LINK_STAMP)
+            elif stat.S_ISDIR(status.st_mode):
+                yield from _walk(Path(entry), f"{name}/", above | {real})
+            elif stat.S_ISREG(status.st_mode):
+                yield FileInfo(name, status.st_size, str(status.st_mtime_ns))
 
 
 @dataclass(frozen=True)
@@ -228,18 +250,20 @@ class S3Folder(Folder):
                         yield FileInfo(item["Key"][len(self.prefix) :], item["Size"], item["ETag"])
 
     def exists(self, name: str) -> bool:
-        key = self.prefix + name
+        from botocore.exceptions import ClientError
+
+        if not name:
+            return False
         with self._client("read", name) as client:
-            page = client.list_objects_v2(Bucket=self.bucket, Prefix=key, MaxKeys=1)
-        return any(item["Key"] == key for item in page.get("Contents", []))
+            try:
+                client.head_object(Bucket=self.bucket, Key=self.prefix + name)
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
+                    return False
+                raise
+        return True
 
     def read(self, name: str, at_most: int | None = None) -> bytes:
-        return self._get(name, **{"Range": f"bytes=0-{at_most - 1}"} if at_most else {})
-
-    def read_end(self, name: str, at_most: int) -> bytes:
-        return self._get(name, Range=f"bytes=-{at_most}")
-
-    def _get(self, name: str, **part: str) -> bytes:
         from botocore import exceptions
         from urllib3.exceptions import SSLError
 
@@ -251,6 +275,8 @@ class S3Folder(Folder):
             SSLError,
         )
 
+        part = {"Range": f"bytes=0-{at_most - 1}"} if at_most else {}
+
         @retry(retry=retry_if_exception_type(broken), stop=stop_after_attempt(4), reraise=True)
         def get() -> bytes:
             answer = client.get_object(Bucket=self.bucket, Key=self.prefix + name, **part)
@@ -260,8 +286,14 @@ class S3Folder(Folder):
             try:
                 return get()
             except exceptions.ClientError as error:
-                if error.response["Error"]["Code"] == "InvalidRange":  # an empty object
-                    return b""
+                match error.response["Error"]["Code"]:
+                    case "InvalidRange":  # an empty object
+                        return b""
+                    case "InvalidObjectState":
+                        raise ArchivedError(
+                            f"{self.locate(name)} is archived, as in Glacier. "
+                            "Restore it, and run the same command again."
+                        ) from error
                 raise
 
     def write(self, name: str, data: bytes) -> None:
@@ -274,13 +306,17 @@ class S3Folder(Folder):
 
     @contextmanager
     def _client(self, action: str, name: str) -> Iterator[Any]:
+        from botocore import UNSIGNED
         from botocore.exceptions import BotoCoreError, ClientError
         from urllib3.exceptions import SSLError  # which botocore passes on from a body
 
+        client = None
         try:
-            yield s3_client()
+            yield (client := s3_client())
         except (BotoCoreError, ClientError, SSLError) as error:
             reason = " ".join(str(error).split()).rstrip(".")
+            if client and client.meta.config.signature_version is UNSIGNED:
+                reason += ". The request had no credentials, as only a public bucket allows"
             raise S3Error(
                 f"Cannot {action} {self}{name}: {reason}. "
                 "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
@@ -290,12 +326,17 @@ class S3Folder(Folder):
 @cache
 def s3_client() -> Any:
     import boto3  # slow to import, and local runs never need it
+    from botocore import UNSIGNED
     from botocore.config import Config
 
     retries = {"mode": "standard", "total_max_attempts": 5}
     config = Config(retries=retries, connect_timeout=5, read_timeout=8, max_pool_connections=32)
     # Not boto3's shared session, which two threads must not set up at once.
+    session = boto3.Session()
+    is_asked = os.environ.get("AWS_NO_SIGN_REQUEST", "").lower() in ("1", "true", "yes")
+    if is_asked or session.get_credentials() is None:  # as a public bucket allows
+        config = config.merge(Config(signature_version=UNSIGNED))
     try:
-        return boto3.Session().client("s3", config=config)
+        return session.client("s3", config=config)
     except ValueError as error:
         raise StorageError(f"{error}. Write AWS_ENDPOINT_URL as http://HOST:PORT.") from error

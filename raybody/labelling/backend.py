@@ -62,6 +62,9 @@ class Backend(Protocol):
 
     def start(self, device: str) -> RowMaker: ...
 
+    def device_and_precision(self, device: str) -> str:
+        """What makes the rows of a worker that was started on `device`."""
+
     @staticmethod
     def prepare_image(data: bytes) -> Photo | bytes:
         """For `predict_row`. It runs ahead of the models, perhaps on another node."""
@@ -112,6 +115,9 @@ class OwnModels:
             self.people, weights=self.weights, device=device, threads=1,
             pose_method=self.pose_method, quality=self.quality,
         )  # fmt: skip
+
+    def device_and_precision(self, device: str) -> str:
+        return Runtime(device).device_and_precision
 
     @staticmethod
     def prepare_image(data: bytes) -> Photo:

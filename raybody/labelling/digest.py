@@ -12,6 +12,7 @@ from raybody.records.person import Row
 
 MAX_PICKS = 200
 BIN_WIDTH = 2
+UNKNOWN_DEVICE = "not recorded"
 _MAX_CAUSES, _EXAMPLES = 50, 3
 
 
@@ -33,6 +34,7 @@ class Digest(BaseModel):
     causes: Counter[str] = Counter()
     examples: dict[str, list[str]] = {}  # by cause
     histograms: dict[str, Counter[int]] = {}  # people by measurement and bin
+    devices: Counter[str] = Counter()  # rows by the device and precision that made them
     least_confident: list[Pick] = []
     sample: list[Pick] = []
 
@@ -42,9 +44,7 @@ class Digest(BaseModel):
         for number, (row, file) in enumerate(zip(rows, files, strict=True)):
             digest.counts.update({row.status: 1, "people": len(row.people)})
             if row.error:
-                cause = _cause(row)
-                digest.causes[cause] += 1
-                digest.examples.setdefault(cause, []).append(row.path)
+                digest.note_error(row)
             for person in row.people:
                 for name, size in person.shape.measurements.items():
                     digest.histograms.setdefault(name, Counter())[int(size.value // BIN_WIDTH)] += 1
@@ -59,7 +59,13 @@ class Digest(BaseModel):
     def rows(self) -> int:
         return self.counts["ok"] + self.counts["no_person"] + self.counts["error"]
 
+    def note_error(self, row: Row) -> None:
+        cause = _cause(row)
+        self.causes[cause] += 1
+        self.examples.setdefault(cause, []).append(row.path)
+
     def add(self, other: "Digest") -> None:
+        self.devices.update(other.devices)
         self.counts.update(other.counts)
         self.causes.update(other.causes)
         for cause, paths in other.examples.items():
@@ -80,6 +86,20 @@ class Digest(BaseModel):
         self.sample = sorted(self.sample, key=lambda pick: pick.lot)[:picks]
         self.causes = Counter(dict(self.causes.most_common(_MAX_CAUSES)))
         self.examples = {cause: sorted(self.examples[cause])[:_EXAMPLES] for cause in self.causes}
+
+
+def rows_by_device(devices: Counter[str]) -> str:
+    return ", ".join(f"{device} ({rows} rows)" for device, rows in devices.most_common())
+
+
+def mixed_devices(devices: Counter[str]) -> str | None:
+    """What to tell the user, if the rows are known to come from more than one."""
+    if len(devices.keys() - {UNKNOWN_DEVICE}) < 2:
+        return None
+    return (
+        f"The table mixes devices, whose answers differ: {rows_by_device(devices)}. "
+        "To compare rows closely, label into a new OUT on one device."
+    )
 
 
 def _cause(row: Row) -> str:

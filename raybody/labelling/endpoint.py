@@ -14,6 +14,7 @@ from raybody import cluster
 from raybody.errors import ImageError, RaybodyError, UnlabelledError
 from raybody.io.images import load_photo
 from raybody.labelling.backend import Actors
+from raybody.labelling.digest import UNKNOWN_DEVICE
 from raybody.labelling.subjects import Subject
 from raybody.records.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
@@ -93,6 +94,9 @@ class Endpoint:
     def start(self, device: str) -> "Endpoint":
         return self
 
+    def device_and_precision(self, device: str) -> str:
+        return self.health.device or UNKNOWN_DEVICE
+
     @staticmethod
     def prepare_image(data: bytes) -> bytes:
         return data
@@ -134,7 +138,7 @@ class Endpoint:
         if any(answer.headers.get(name) != one for name, one in self.health.as_headers().items()):
             raise RaybodyError(
                 f"{self.url} no longer serves {self.health.model_id} at {self.health.quality} "
-                "quality, which this table is from. Serve that again, or name another OUT."
+                "quality on the device that this job began with. Run the same command again."
             )
         return answer
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from raybody.errors import BrokenLinkError, ImageError, RaybodyError, StorageError
+from raybody.errors import ArchivedError, BrokenLinkError, ImageError, RaybodyError, StorageError
 from raybody.io.images import SIGNATURE_BYTES, check_size, has_image_extension, has_image_signature
 from raybody.io.storage import FileInfo, Folder
 
@@ -18,8 +18,9 @@ def fetch[Result](
 
 
 def is_storage_fault(result: object) -> bool:
-    """These leave the job incomplete. A link that leads nowhere does not."""
-    return isinstance(result, StorageError) and not isinstance(result, BrokenLinkError)
+    """These leave the job incomplete. A broken link or an archived object does not."""
+    is_lasting = isinstance(result, BrokenLinkError | ArchivedError)
+    return isinstance(result, StorageError) and not is_lasting
 
 
 def may_be_image(source: Folder, file: FileInfo) -> bool:
@@ -29,7 +30,7 @@ def may_be_image(source: Folder, file: FileInfo) -> bool:
             source.read(file.name, SIGNATURE_BYTES)
         )
     except StorageError as error:
-        return is_storage_fault(error)
+        return not isinstance(error, BrokenLinkError)
 
 
 def check_readable(source: Folder, files: list[FileInfo]) -> None:

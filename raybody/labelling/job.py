@@ -9,16 +9,18 @@ from raybody.errors import RaybodyError, S3Error
 from raybody.io.claims import claimed
 from raybody.io.images import has_image_extension
 from raybody.io.storage import open_folder, open_source
-from raybody.labelling import parts
 from raybody.labelling.backend import Backend, OwnModels
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
 from raybody.labelling.fetching import check_readable, may_be_image
 from raybody.labelling.manifest import Manifest
+from raybody.labelling.plan import Plan
 from raybody.labelling.pool import run_on_actors
+from raybody.labelling.pruning import StaleSubjects, lost_images, unlisted_subjects
 from raybody.labelling.report import Summary, write_report
 from raybody.labelling.shards import Shard, find_candidates, plan_shards, plan_subject_shards
 from raybody.labelling.subjects import read_subjects
+from raybody.labelling.table import SUBJECTS, UNFINISHED, hide_litter
 from raybody.labelling.worker import Folders
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
@@ -43,9 +45,12 @@ class LabelConfig:
     device: cluster.Device = "auto"
     verbose: bool = False
     endpoint: str | None = None
+    prune: bool = False
 
 
-def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -> Summary:
+def label_folder(
+    config: LabelConfig, on_progress: Callable[[int, int], None], notify: Callable[[str], None]
+) -> Summary:
     started = time.monotonic()
     source, out = open_source(config.source), open_folder(config.out)
     cluster.require_lasting(out, "OUT")
@@ -64,24 +69,46 @@ def label_folder(config: LabelConfig, on_progress: Callable[[int, int], None]) -
     ):
         count = len(files) + other_files
         raise RaybodyError(f"There are no images among the {count} files in {source}.")
-    subjects = read_subjects(config.subjects, source, files) if config.subjects else []
+    subjects = read_subjects(config.subjects, source, files, notify) if config.subjects else []
     backend.check(subjects)
     shards = plan_shards(files) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
-        dropped = 0 if subjects else parts.drop_stale_subjects(out, files)
+        plan = Plan(out, shards)
+        stale = None if subjects else StaleSubjects(out / SUBJECTS, files)
+        images_lost = lost_images(plan.images, source, files)
+        subjects_lost = stale.loss if stale else unlisted_subjects(plan.subjects, subjects)
+        if not config.prune and (objection := images_lost.objection or subjects_lost.objection):
+            raise RaybodyError(objection)
+        out.write(UNFINISHED, b"")
         run = _Run(config, Folders(source, out, probes), backend, claim.check)
         digest = run.complete(
-            shards, lambda so_far: on_progress(so_far.rows, len(files) - so_far.counts["other"])
+            plan,
+            shards,
+            lambda so_far: on_progress(so_far.rows, len(files) - so_far.counts["other"]),
         )
-        other_files += digest.counts["other"]
+        if stale:
+            stale.delete()
         summary = Summary(
-            source, out, manifest.model_id, digest, run.labelled, other_files, len(subjects),
-            dropped, time.monotonic() - started,
-        )  # fmt: skip
+            source,
+            out,
+            manifest.model_id,
+            digest,
+            labelled=run.labelled,
+            other_files=other_files + digest.counts["other"],
+            subjects=len(subjects),
+            dropped_subjects=subjects_lost.count,
+            seconds=time.monotonic() - started,
+            dropped_images=images_lost.count,
+            damaged_parts=plan.damaged_parts,
+        )
         claim.check()
         has_body = backend.body_model == weights.body.id
         write_report(summary, config.previews if has_body else 0, weights.body)
+        hide_litter(out)
+        hide_litter(out / SUBJECTS)
+        if not digest.counts["unfetched"]:
+            out.delete(UNFINISHED)
     return summary
 
 
@@ -105,42 +132,37 @@ class _Run:
     check_claim: Callable[[], None]
     labelled: int = 0
 
-    def complete(self, shards: list[Shard], on_progress: Callable[[Digest], None]) -> Digest:
+    def complete(
+        self, plan: Plan, shards: list[Shard], on_progress: Callable[[Digest], None]
+    ) -> Digest:
         """A second round takes up what storage failed at in the first."""
         out = self.folders.out
-        digest, remaining = parts.plan_work(out, shards)
-        if remaining:
-            on_progress(digest)
+        if plan.remaining:
+            on_progress(plan.digest)
             with cluster.connect(self.config.verbose) as resources:
                 resources.require_shared(self.folders.source, "SRC")
                 resources.require_shared(out, "OUT")
                 for rounds_left in reversed(range(_ROUNDS)):
-                    failure = self._round(remaining, resources, digest, on_progress)
-                    if not (rounds_left and (failure or digest.counts["unfetched"])):
+                    failure = self._round(plan, resources, on_progress)
+                    if not (rounds_left and (failure or plan.digest.counts["unfetched"])):
                         break
-                    self.labelled -= digest.counts["unfetched"]
-                    digest, remaining = parts.plan_work(out, shards)
+                    self.labelled -= plan.digest.counts["unfetched"]
+                    plan = Plan(out, shards)
             if failure:
                 raise RaybodyError(f"{failure} Run the same command again to go on.")
         self.check_claim()
-        # A killed job's workers can outlive it by a few seconds, and write one more part.
-        parts.set_aside_outdated(out, shards, keep_provisional=True)
-        parts.forget_outdated(out)
-        return digest
+        plan.swap()
+        return plan.digest
 
     def _round(
-        self,
-        assignments: list[parts.Assignment],
-        resources: cluster.Cluster,
-        digest: Digest,
-        on_progress: Callable[[Digest], None],
+        self, plan: Plan, resources: cluster.Cluster, on_progress: Callable[[Digest], None]
     ) -> RaybodyError | None:
-        """Adds to `digest`, and returns why some shard could not be written."""
+        """Adds to `plan`, and returns why some shard could not be written."""
         failure, failures_in_a_row = None, 0
         config = self.config
         actors = self.backend.actors(resources, config.device, config.workers)
         for outcome in run_on_actors(
-            assignments, self.folders, self.backend, actors, resources, config.verbose
+            plan.remaining, self.folders, self.backend, actors, resources, config.verbose
         ):
             self.check_claim()
             failure = outcome.failure or failure
@@ -149,7 +171,8 @@ class _Run:
                 raise outcome.failure
             if failures_in_a_row == _MAX_FAILED_SHARDS_IN_A_ROW:
                 break
-            self.labelled += outcome.digest.counts.pop("new", 0)
-            digest.add(outcome.digest)
-            on_progress(digest)
+            if not outcome.failure:
+                self.labelled += outcome.labelled
+                plan.add(outcome.shard, outcome.place, outcome.digest)
+                on_progress(plan.digest)
         return failure

@@ -42,4 +42,5 @@ class Manifest(BaseModel, protected_namespaces=()):
 
     def write(self, out: Folder) -> None:
         self.check(out)
-        out.write(MANIFEST, self.model_dump_json(indent=2).encode())
+        if not out.exists(MANIFEST):
+            out.write(MANIFEST, self.model_dump_json(indent=2).encode())

@@ -1,146 +1,91 @@
-"""The table's files in OUT: which are current, and which rows of the others can be used again.
+"""A part's footer, which says where its rows came from, so the two cannot be out of step."""
 
-A part's footer lists the files behind its rows, with its digest, so neither can be out of step.
-"""
-
-import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
-from itertools import compress
-from typing import Any
+from functools import partial
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from raybody.errors import RaybodyError
+from raybody.errors import DamagedPartError
 from raybody.io.storage import FileInfo, Folder
-from raybody.labelling.digest import Digest
-from raybody.labelling.shards import Shard
-from raybody.labelling.table import (
-    SUBJECTS,
-    is_part,
-    part_names,
-    provisional,
-    read_part,
-    to_parquet,
-)
-from raybody.records.person import SubjectRow
+from raybody.labelling.digest import UNKNOWN_DEVICE, Digest
+from raybody.labelling.table import OpenPart, open_part, to_parquet
+from raybody.records.person import Row, SubjectRow
 
-_OUTDATED = "_outdated"
+THREADS = 10
 _FOOTER_KEY = "raybody_part"
-_FOOTER_BYTES = 256 << 10
-_THREADS = 10
 
 
 @dataclass(frozen=True)
-class Footer:
-    files: list[FileInfo | None]  # by row, and None where the file could not be fetched
+class Origin:
+    files: tuple[FileInfo, ...]  # none if the image could not be fetched
+    device: str
+
+
+@dataclass(frozen=True)
+class Label[Record: (Row, SubjectRow)]:
+    row: Record
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Part:
+    """One that is whole."""
+
+    origins: dict[str, Origin]  # by path or subject
     digest: Digest
-    subjects_files: Sequence[Sequence[FileInfo]] = ()  # by row, in the subjects' table
-
-    def as_metadata(self) -> dict[str, str]:
-        fields = {
-            "files": [file and astuple(file) for file in self.files],
-            "digest": self.digest.model_dump(),
-            "subjects_files": [list(map(astuple, files)) for files in self.subjects_files],
-        }
-        return {_FOOTER_KEY: json.dumps(fields)}
-
-    @classmethod
-    def read(cls, out: Folder, part: str) -> "Footer | None":
-        """None if the part is damaged."""
-        try:
-            end = out.read_end(part, _FOOTER_BYTES)
-            if (length := int.from_bytes(end[-8:-4], "little") + 8) > len(end):
-                end = out.read_end(part, length)
-            fields = json.loads(
-                pq.read_metadata(pa.BufferReader(end)).metadata[_FOOTER_KEY.encode()]
-            )
-        except ValueError, KeyError, TypeError, OSError:
-            return None
-        files = [file and FileInfo(*file) for file in fields["files"]]
-        subjects = [[FileInfo(*file) for file in own] for own in fields.get("subjects_files", ())]
-        return cls(files, Digest.model_validate(fields["digest"]), subjects)
 
 
-@dataclass(frozen=True)
-class Assignment:
-    shard: Shard
-    reusable: dict[FileInfo, tuple[str, int]]  # the part and row of those that are labelled
+def write_part[Record: (Row, SubjectRow)](
+    folder: Folder, name: str, labels: Sequence[Label[Record]], digest: Digest
+) -> Digest:
+    """Returns the digest with the labels' devices."""
+    devices = [label.origin.device for label in labels]
+    files = [list(map(astuple, label.origin.files)) for label in labels]
+    are_subjects = any(isinstance(label.row, SubjectRow) for label in labels)
+    fields = {
+        "files": [] if are_subjects else [own[0] if own else None for own in files],
+        "subjects_files": files if are_subjects else [],
+        "devices": devices,
+        "digest": digest.model_dump(exclude={"devices"}),
+    }
+    rows = [label.row for label in labels]
+    folder.write(name, to_parquet(rows, {_FOOTER_KEY: json.dumps(fields)}))
+    return digest.model_copy(update={"devices": Counter(devices)})
 
 
-def plan_work(out: Folder, shards: list[Shard]) -> tuple[Digest, list[Assignment]]:
-    """The digest of what is done, and what is left. Outdated parts leave the table first."""
-    present = set_aside_outdated(out, shards)
-    done, remaining = Digest(), [shard for shard in shards if shard.part not in present]
-    kept = {shard.part: shard for shard in shards if shard.part in present}
-    for part, footer in _footers(out, list(kept)):
-        if footer:
-            done.add(footer.digest)
-        else:
-            remaining.append(kept[part])
-    labelled: dict[Any, tuple[str, int]] = {}
-    outdated = [f"{_OUTDATED}/{file.name}" for file in (out / _OUTDATED).files()]
-    for part, footer in _footers(out, outdated):
-        labelled |= {file: (part, row) for row, file in enumerate(footer.files if footer else ())}
-    return done, [
-        Assignment(shard, {file: labelled[file] for file in shard.files if file in labelled})
-        for shard in remaining
+def read_labels[Record: (Row, SubjectRow)](
+    folder: Folder, name: str, record: type[Record]
+) -> list[Label[Record]]:
+    with open_part(folder, name) as part:
+        rows = part.rows(record)
+        if _FOOTER_KEY.encode() not in part.metadata:  # saved again by another program
+            return [Label(row, Origin((), UNKNOWN_DEVICE)) for row in rows]
+        return [Label(row, origin) for row, origin in zip(rows, _footer(part)[0], strict=True)]
+
+
+def check_parts(folder: Folder, names: Iterable[str]) -> Iterator[Part | None]:
+    """Reads each in full, and gives None for those that are damaged."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        yield from pool.map(partial(_checked, folder), names, buffersize=4 * THREADS)
+
+
+def _checked(folder: Folder, name: str) -> Part | None:
+    try:
+        with open_part(folder, name) as part:
+            origins, digest = _footer(part)
+            return Part(dict(zip(part.row_keys(), origins, strict=True)), digest)
+    except DamagedPartError:
+        return None
+
+
+def _footer(part: OpenPart) -> tuple[list[Origin], Digest]:
+    fields = json.loads(part.metadata[_FOOTER_KEY.encode()])
+    files = fields.get("subjects_files") or [[one] if one else [] for one in fields["files"]]
+    devices = fields.get("devices", [UNKNOWN_DEVICE] * len(files))
+    origins = [
+        Origin(tuple(FileInfo(*file) for file in own), device)
+        for own, device in zip(files, devices, strict=True)
     ]
-
-
-def set_aside_outdated(
-    out: Folder, shards: list[Shard], keep_provisional: bool = False
-) -> set[str]:
-    """Returns the names of the files that stay."""
-    present, planned = {file.name for file in out.files()}, {shard.part for shard in shards}
-    if keep_provisional:
-        planned |= {provisional(shard.part) for shard in shards if shard.part not in present}
-    for name in present:
-        if not (name.startswith(("_", ".")) or is_part(name)):
-            raise RaybodyError(
-                f"{out.locate(name)} is not raybody's. Move it, or name another OUT."
-            )
-    has_subjects = any(shard.subjects for shard in shards)  # if not, their table is left as it is
-
-    def set_aside(name: str) -> None:
-        if is_part(name):
-            # A provisional part's name can come again, with other rows.
-            data = out.read(name)
-            out.write(f"{_OUTDATED}/{hashlib.sha256(data).hexdigest()[:16]}", data)
-        if is_part(name) or (has_subjects and is_part(name.removeprefix(f"{SUBJECTS}/"))):
-            out.delete(name)
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(set_aside, present - planned))
-    return present & planned
-
-
-def drop_stale_subjects(out: Folder, files: list[FileInfo]) -> int:
-    """For a run that fuses none: a subject's row must not outlive one of their photos."""
-    folder, current, dropped = out / SUBJECTS, set(files), 0
-    for part, footer in _footers(folder, part_names(folder)):
-        are_current = [current.issuperset(own) for own in footer.subjects_files] if footer else []
-        if footer and not all(are_current):
-            rows = list(compress(read_part(folder, part, SubjectRow), are_current))
-            kept = Footer([], footer.digest, list(compress(footer.subjects_files, are_current)))
-            if rows:
-                folder.write(provisional(part), to_parquet(rows, kept.as_metadata()))
-            if not rows or part != provisional(part):
-                folder.delete(part)
-            dropped += are_current.count(False)
-    return dropped
-
-
-def forget_outdated(out: Folder) -> None:
-    for file in list((out / _OUTDATED).files()):
-        (out / _OUTDATED).delete(file.name)
-
-
-def _footers(out: Folder, parts: list[str]) -> Iterator[tuple[str, Footer | None]]:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for start in range(0, len(parts), 10 * _THREADS):  # so that few are in memory at once
-            names = parts[start : start + 10 * _THREADS]
-            yield from zip(names, pool.map(lambda part: Footer.read(out, part), names), strict=True)
+    return origins, Digest.model_validate(fields["digest"] | {"devices": Counter(devices)})

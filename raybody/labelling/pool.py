@@ -7,7 +7,7 @@ import ray
 from raybody import cluster
 from raybody.errors import RaybodyError
 from raybody.labelling.backend import Actors, Backend
-from raybody.labelling.parts import Assignment
+from raybody.labelling.plan import Assignment
 from raybody.labelling.worker import Folders, Labeller, Outcome, Setup
 
 _PATIENCE_S = 24 * 3600  # for spot machines to come back

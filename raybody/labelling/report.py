@@ -16,12 +16,13 @@ from raybody.errors import StorageError
 from raybody.export.previews import draw_preview
 from raybody.io.images import Photo, encode_image, load_photo
 from raybody.io.storage import Folder, as_utf8
-from raybody.labelling.digest import BIN_WIDTH, Digest, Pick
+from raybody.labelling.digest import BIN_WIDTH, Digest, Pick, mixed_devices, rows_by_device
 from raybody.labelling.fetching import fetch
 from raybody.labelling.table import PREVIEWS, REPORT, read_part
 from raybody.records.person import Row
 
 _THREADS = 4
+_PREVIEW_NAME = re.compile(r".*-[0-9a-f]{8}\.jpg")
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,17 @@ class Summary:
     labelled: int  # by this run
     other_files: int
     subjects: int
-    dropped_subjects: int  # because their photos have changed
+    dropped_subjects: int
     seconds: float
+    dropped_images: int = 0
+    damaged_parts: int = 0  # which this run replaced
 
 
 def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
     folder, digest = summary.out / PREVIEWS, summary.digest
     picks = {_preview_name(pick): pick for pick in digest.gallery(previews)}
-    present = {file.name for file in folder.files()}
-    for name in present - picks.keys():
-        folder.delete(name)
+    present = set(folder.names())
+    _delete_previews(summary.out, present - picks.keys())
 
     def shown(name: str, pick: Pick) -> tuple[str, float, str] | None:
         with suppress(StorageError):  # a picture is not worth the job
@@ -58,8 +60,25 @@ def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
         Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True
     )
     plots = {name: _bars(bins) for name, bins in digest.histograms.items()}
-    page = template.render(run=summary, digest=digest, plots=plots, gallery=gallery)
+    page = template.render(
+        run=summary,
+        digest=digest,
+        plots=plots,
+        gallery=gallery,
+        devices=rows_by_device(digest.devices),
+        mixed_devices=mixed_devices(digest.devices),
+    )
     summary.out.write(REPORT, page.encode(errors="backslashreplace"))
+
+
+def _delete_previews(out: Folder, names: set[str]) -> None:
+    """Only ours, which the last report shows. A user's IMG-20240131.jpg has such a name too."""
+    folder, suspects = out / PREVIEWS, list(filter(_PREVIEW_NAME.fullmatch, names))
+    if suspects and out.exists(REPORT):
+        shown = set(re.findall(rb'base64,([^"]+)"', out.read(REPORT)))
+        for name in suspects:
+            if base64.b64encode(folder.read(name)) in shown:
+                folder.delete(name)
 
 
 def _draw(pick: Pick, summary: Summary, body: BodyModel) -> bytes | None:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from raybody.export.result_folder import PREVIEW_SUFFIX
 from raybody.io import images
-from raybody.io.storage import FileInfo, Folder
+from raybody.io.storage import FileInfo, Folder, as_utf8
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import PREVIEWS, SUBJECTS
@@ -31,6 +32,10 @@ class Shard:
         name = f"part-{hashlib.sha256(listing.encode()).hexdigest()[:16]}.parquet"
         return f"{SUBJECTS}/{name}" if self.subjects else name
 
+    def row_keys(self) -> list[str]:
+        """What its rows are called in the table's first column."""
+        return [one.name for one in self.subjects] or [as_utf8(one.name) for one in self.files]
+
 
 def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
     """The files that may be images, and how many cannot be. `out` may lie inside `source`."""
@@ -44,6 +49,7 @@ def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
         for file in files
         if (file.size or images.has_image_extension(file.name))
         and not images.is_macos_sidecar(file.name)
+        and not file.name.endswith(PREVIEW_SUFFIX)
         and file.name.rpartition("/")[0] not in previews
     ]
     return sorted(found), len(files) - len(found)

@@ -1,9 +1,8 @@
 """The Ray Data actor: it labels one shard at a time, and writes it whole."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import ray
 
 from raybody.cluster import not_shared
-from raybody.errors import RaybodyError, S3Error, StorageError, UnlabelledError
+from raybody.errors import BrokenLinkError, RaybodyError, S3Error, StorageError, UnlabelledError
 from raybody.io.downloads import cached
 from raybody.io.images import Photo
 from raybody.io.storage import FileInfo, Folder, as_utf8
@@ -19,10 +18,10 @@ from raybody.labelling.backend import Backend
 from raybody.labelling.digest import Digest
 from raybody.labelling.fetching import check_readable, fetch, is_storage_fault, may_be_image
 from raybody.labelling.manifest import MANIFEST
-from raybody.labelling.parts import Assignment, Footer
-from raybody.labelling.shards import Shard
+from raybody.labelling.parts import Label, Origin, read_labels, write_part
+from raybody.labelling.plan import Assignment
 from raybody.labelling.subjects import Subject
-from raybody.labelling.table import provisional, read_part, to_parquet
+from raybody.labelling.table import provisional
 from raybody.records.person import Row, SubjectRow
 from raybody.runtime.batching import in_order
 
@@ -50,7 +49,10 @@ class Setup:
 
 @dataclass(frozen=True)
 class Outcome:
-    digest: Digest
+    shard: str
+    place: str = ""  # of the part that was written
+    digest: Digest = field(default_factory=Digest)
+    labelled: int = 0  # the images that had no row to use again
     failure: RaybodyError | None = None  # of the shard as a whole
 
 
@@ -65,14 +67,10 @@ class Labeller:
         try:
             if not self._is_started:
                 self._start()  # here, so that the driver hears of a failure in our own words
-            digest = (
-                self._fuse(assignment.shard)
-                if assignment.shard.subjects
-                else self._label(assignment)
-            )
+            outcome = (self._fuse if assignment.shard.subjects else self._label)(assignment)
         except RaybodyError as error:
-            return {"outcome": Outcome(Digest(), error)}
-        return {"outcome": Outcome(digest)}
+            outcome = Outcome(assignment.shard.part, failure=error)
+        return {"outcome": outcome}
 
     def _start(self) -> None:
         setup = self._setup
@@ -86,55 +84,89 @@ class Labeller:
             cached(name, partial(ray.get, contents))  # type: ignore[arg-type]
         self._backend: Backend = ray.get(setup.backend)
         self._model = self._backend.start(setup.device)
+        self._device = self._backend.device_and_precision(setup.device)
         self._in_flight = self._model.images_at_once
         self._predicting = ThreadPoolExecutor(self._in_flight)
         self._is_started = True
 
-    def _label(self, assignment: Assignment) -> Digest:
-        shard, reusable = assignment.shard, assignment.reusable
+    def _label(self, assignment: Assignment) -> Outcome:
+        shard = assignment.shard
         earlier = {
-            part: read_part(self._out, part, Row) for part in {p for p, _ in reusable.values()}
+            label.origin.files[0]: label
+            for part in assignment.earlier_parts
+            for label in read_labels(self._out, part, Row)
+            if label.origin.files
         }
-        rows = {file: earlier[part][row] for file, (part, row) in reusable.items()}
-        unknown, unread = [f for f in shard.files if f not in rows], dict[FileInfo, Fetched]()
-        new = list(
-            compress(unknown, self._fetching.map(partial(may_be_image, self._source), unknown))
-        )
+        labels = {file: earlier[file] for file in shard.files if file in earlier}
+        unknown = [file for file in shard.files if file not in labels]
+        are_images = self._fetching.map(partial(may_be_image, self._source), unknown)
+        new = list(compress(unknown, are_images))
+        before_a_change = {file.name: label for file, label in earlier.items()}
+        faults, is_provisional = Digest(), False
+        for file, (row, error) in zip(new, self._predictions(new), strict=True):
+            is_provisional |= error is not None
+            if _spares_old_row(error) and file.name in before_a_change:
+                labels[file] = before_a_change[file.name]
+                faults.note_error(row)
+                faults.counts["unfetched"] += 1
+            else:
+                labels[file] = Label(row, Origin(() if error else (file,), self._device))
+                faults.counts["unfetched"] += is_storage_fault(error)
+        files = [file for file in shard.files if file in labels]
+        ordered = [labels[file] for file in files]
+        part = provisional(shard.part) if is_provisional else shard.part
+        digest = Digest.of([label.row for label in ordered], files, part, _PICKS_PER_PART)
+        digest.add(faults)
+        digest.counts["other"] = len(shard.files) - len(files)
+        place = assignment.place_of(part)
+        return Outcome(shard.part, place, write_part(self._out, place, ordered, digest), len(new))
 
-        def predict(file: FileInfo, photo: Fetched) -> Row:
+    def _predictions(self, files: list[FileInfo]) -> Iterator[tuple[Row, StorageError | None]]:
+        """Each one's row, with its error if a later run may do better."""
+
+        def predict(file: FileInfo, photo: Fetched) -> tuple[Row, StorageError | None]:
             if isinstance(photo, RaybodyError):
                 error = photo
             elif isinstance(row := _attempt(self._model.predict_row, file.name, photo), Row):
-                return row
+                return row, None
             else:
                 error = row
-            if isinstance(error, StorageError):
-                unread[file] = error
-            return Row.failed(file.name, error, self._backend.model_id)
+            failed = Row.failed(file.name, error, self._backend.model_id)
+            return failed, error if isinstance(error, StorageError) else None
 
-        pairs = zip(new, self._photos(new, self._backend.prepare_image), strict=True)
-        made = in_order(
+        pairs = zip(files, self._photos(files, self._backend.prepare_image), strict=True)
+        return in_order(
             lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
         )
-        rows |= zip(new, made, strict=True)
-        files = [file for file in shard.files if file in rows]
-        part, ordered = provisional(shard.part) if unread else shard.part, [rows[f] for f in files]
-        digest = Digest.of(ordered, files, part, _PICKS_PER_PART)
-        digest.counts["unfetched"] = sum(map(is_storage_fault, unread.values()))
-        digest.counts["other"] = len(shard.files) - len(files)
-        footer = Footer([None if file in unread else file for file in files], digest)
-        self._out.write(part, to_parquet(ordered, footer.as_metadata()))
-        return digest.model_copy(update={"counts": digest.counts + Counter(new=len(new))})
 
-    def _fuse(self, shard: Shard) -> Digest:
-        errors: list[RaybodyError] = []
-        rows = [self._subject_row(subject, errors) for subject in shard.subjects]
-        is_provisional = any(isinstance(error, StorageError) for error in errors)
-        digest = Digest(counts=Counter(unfetched=sum(map(is_storage_fault, errors))))
-        footer = Footer([], digest, [subject.files for subject in shard.subjects])
-        parquet = to_parquet(rows, footer.as_metadata())
-        self._out.write(provisional(shard.part) if is_provisional else shard.part, parquet)
-        return digest
+    def _fuse(self, assignment: Assignment) -> Outcome:
+        shard = assignment.shard
+        earlier = {
+            label.row.subject: label
+            for part in assignment.earlier_parts
+            for label in read_labels(self._out, part, SubjectRow)
+            if label.row.shape
+        }
+        labels, digest, is_provisional = [], Digest(), False
+        for subject in shard.subjects:
+            old = earlier.get(subject.name)
+            if old and _still_holds(old, subject):
+                labels.append(old)
+                continue
+            errors: list[RaybodyError] = []
+            row = self._subject_row(subject, errors)
+            is_provisional |= any(isinstance(error, StorageError) for error in errors)
+            unfetched = list(filter(is_storage_fault, errors))
+            if old and not old.row.error:  # as good a row cannot be made without an archived photo
+                unfetched = list(filter(_spares_old_row, errors))
+            if old and unfetched:
+                labels.append(old)
+                digest.note_error(Row.failed(subject.name, unfetched[0], self._backend.model_id))
+            else:
+                labels.append(Label(row, Origin(subject.files, self._device)))
+            digest.counts["unfetched"] += len(unfetched)
+        place = assignment.place_of(provisional(shard.part) if is_provisional else shard.part)
+        return Outcome(shard.part, place, write_part(self._out, place, labels, digest))
 
     def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:
         messages = []
@@ -166,6 +198,16 @@ class Labeller:
         if self._setup.device != "cpu":
             return _fetch_elsewhere.remote(self._source, file, decode).future()
         return self._fetching.submit(fetch, self._source, file, decode)
+
+
+def _spares_old_row(error: RaybodyError | None) -> bool:
+    """An error about a file that is still there is no replacement for its label."""
+    return isinstance(error, StorageError) and not isinstance(error, BrokenLinkError)
+
+
+def _still_holds(label: Label[SubjectRow], subject: Subject) -> bool:
+    is_same = (label.origin.files, label.row.height_cm) == (subject.files, subject.height_cm)
+    return is_same and label.row.error is None
 
 
 def _attempt[Made: (Row, SubjectRow)](

@@ -19,6 +19,7 @@ Network = Callable[..., list[np.ndarray]]
 
 IMAGES_ON_A_GPU = 16
 GPU_SHARE = 0.25  # one Python process cannot keep a GPU busy
+_PRECISIONS = {"cpu": "int8", "cuda": "float16", "torch-cpu": "float32"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Runtime:
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        if self.device.partition(":")[0] not in ("cpu", "cuda", "torch-cpu"):
+        if self.device.partition(":")[0] not in _PRECISIONS:
             raise RaybodyError(f"Unknown device {self.device!r}. Use 'cpu', 'cuda' or 'cuda:N'.")
         if self.threads is not None and self.threads < 1:
             raise RaybodyError(f"threads is {self.threads}. Give 1 or more.")
@@ -47,6 +48,12 @@ class Runtime:
         from raybody.runtime.torch_network import TorchNetwork
 
         return Batching(TorchNetwork(module(), self.device.removeprefix("torch-")))
+
+    @property
+    def device_and_precision(self) -> str:
+        """The same weights give somewhat different answers on each."""
+        kind = self.device.partition(":")[0]
+        return f"{kind} {_PRECISIONS[kind]}"
 
     @property
     def images_at_once(self) -> int:

@@ -14,7 +14,7 @@ from ray import serve
 from raybody.cluster import ray_internals
 from raybody.errors import RaybodyError
 from raybody.reconstruct import Reconstructor, model_id
-from raybody.runtime import IMAGES_ON_A_GPU
+from raybody.runtime import IMAGES_ON_A_GPU, Runtime
 from raybody.serving import gate
 from raybody.serving.access import key_for
 from raybody.serving.api import NO_GATE, create_api
@@ -55,13 +55,19 @@ class Reconstruction:
             )
         model.load_all()
         self._model, self._quality = model, settings.quality
+        self._device = Runtime(device).device_and_precision
         self._threads = ThreadPoolExecutor(model.images_at_once)
         self._run_batch.set_max_batch_size(settings.batch_size)  # type: ignore[attr-defined]
         self.check_health()
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         model = self._model
-        health = Health(model_id=model.model_id, body_model=model.body.id, quality=self._quality)
+        health = Health(
+            model_id=model.model_id,
+            body_model=model.body.id,
+            quality=self._quality,
+            device=self._device,
+        )
         return create_api(model, health, self._run, self._has_key)
 
     def check_health(self) -> None:

@@ -14,7 +14,12 @@ MODEL_HEADER, VIEWS_HEADER = "X-Model-Id", "X-Views"
 RECONSTRUCT, SHAPE, POSE = "/v1/reconstruct", "/v1/shape", "/v1/pose"
 REPLICA_LOST = "A replica was lost. Try again."
 TOO_LARGE = f"The upload is over the server's limit of {MAX_BODY_BYTES >> 20} MiB. Save it smaller."
-_HEALTH_HEADERS = {"model_id": MODEL_HEADER, "body_model": "X-Body-Model", "quality": "X-Quality"}
+_HEALTH_HEADERS = {
+    "model_id": MODEL_HEADER,
+    "body_model": "X-Body-Model",
+    "quality": "X-Quality",
+    "device": "X-Device",
+}
 
 
 class Fault(BaseModel, protected_namespaces=()):
@@ -30,13 +35,15 @@ class Health(BaseModel, protected_namespaces=()):
     model_id: str
     body_model: str
     quality: str
+    device: str | None = Field(None, description="With the precision, as in `cpu int8`.")
 
     def as_headers(self) -> dict[str, str]:
-        return {header: getattr(self, name) for name, header in _HEALTH_HEADERS.items()}
+        fields = self.model_dump(exclude_none=True)
+        return {header: fields[name] for name, header in _HEALTH_HEADERS.items() if name in fields}
 
     @classmethod
     def from_headers(cls, headers: Mapping[str, str]) -> "Health":
-        return cls.model_validate({name: headers[one] for name, one in _HEALTH_HEADERS.items()})
+        return cls.model_validate({name: headers.get(one) for name, one in _HEALTH_HEADERS.items()})
 
 
 def fault_response(

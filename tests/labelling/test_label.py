@@ -15,7 +15,7 @@ from raybody.io.claims import claimed
 from raybody.io.images import encode_image, load_image
 from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.manifest import MANIFEST
-from raybody.labelling.parts import Assignment
+from raybody.labelling.plan import Assignment
 from raybody.labelling.shards import find_candidates, plan_shards
 from raybody.labelling.worker import Folders, Labeller, Setup
 from raybody.records.person import Person
@@ -67,6 +67,7 @@ def test_it_shows_progress_a_summary_and_previews(labelled):
     out, result = labelled
     assert all(line.startswith("images ") for line in result.stderr.splitlines())
     assert re.search(r"other files, skipped +2", result.stdout)
+    assert re.search(r"device +cpu int8 \(5 rows\)", result.stdout)
     assert "5/5" in result.stderr and re.search(r"ok +2 \(\d people", result.stdout)
     previews = [load_image(path) for path in (out / "_previews").iterdir()]
     assert len(previews) == 2 and all(preview[:, -500:].std() > 10 for preview in previews)
@@ -174,7 +175,7 @@ def test_the_docs_ways_of_reading_the_table_agree(labelled, tmp_path, monkeypatc
 def test_a_worker_that_cannot_see_the_folders_writes_nothing(photos, tmp_path):
     source, out = open_folder(photos), open_folder(tmp_path / "out")
     files = list(source.files())
-    task = {"item": Assignment(plan_shards(files)[0], {})}
+    task = {"item": Assignment(plan_shards(files)[0])}
 
     def failure(source):
         setup = Setup(Folders(source, out, files), None, {}, "cpu")

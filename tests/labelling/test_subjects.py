@@ -11,7 +11,7 @@ from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.backend import OwnModels
 from raybody.labelling.manifest import MANIFEST
-from raybody.labelling.parts import Assignment
+from raybody.labelling.plan import Assignment
 from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.table import provisional
@@ -22,9 +22,9 @@ IMAGES = [FileInfo(name, 1, "") for name in ("a/1.jpg", "a/2.jpg", "zoe\u0308.jp
 CLEAN = "path,subject,height\na/1.jpg,007,172\na/2.jpg,007,\nzoë.jpg,Zoë,\n"
 
 
-def read(tmp_path, text, encoding="utf-8"):
+def read(tmp_path, text, encoding="utf-8", notify=print):
     (tmp_path / "s.csv").write_bytes(text.encode(encoding))
-    subjects = read_subjects(str(tmp_path / "s.csv"), open_folder("/photos"), IMAGES)
+    subjects = read_subjects(str(tmp_path / "s.csv"), open_folder("/photos"), IMAGES, notify)
     return [(s.name, s.height_cm and round(s.height_cm), len(s.files)) for s in subjects]
 
 
@@ -48,16 +48,65 @@ def test_tables_as_people_save_them(tmp_path, text, encoding):
     [
         ("a/2.jpg", "a/3.jpg", "line 3: 'a/3.jpg' is not an image"),
         ("172", "1,72", "line 2 has more cells"),
-        ("172", "17", "line 2: 17 cm is not an adult"),
+        ("172", "17", "line 2: The height '17' has no unit, and is not an adult"),
         ("007,\n", "007,180\n", "line 3: 007 is 172 cm above"),
         ("zoë.jpg", "a/1.jpg", "line 4: a/1.jpg also shows 007"),
         ("2.jpg,007", "2.jpg,ZOË", "line 4: 'Zoë' is 'ZOË' above"),
+        ("2.jpg,007", "2.jpg,007\0", "line 3: .* is '007' above"),
+        ("2.jpg,007", "2.jpg,\u200b007", "line 3: .* is '007' above"),
+        ("height", "Hieght (cm)", "the column 'hieght cm' is unclear"),
+        ("height", "heigth", "the column 'heigth' is unclear"),
         ("path,subject", "a,b", "no columns called path and subject"),
     ],
 )
 def test_a_doubtful_table_is_refused_by_line(tmp_path, old, new, cause):
     with pytest.raises(RaybodyError, match=cause):
         read(tmp_path, CLEAN.replace(old, new))
+
+
+def test_columns_that_are_not_used_are_named(tmp_path):
+    notices = []
+    table = "path,subject,Weight,status,empty,\na/1.jpg,A,68,new,,x\n"
+    assert read(tmp_path, table, notify=notices.append) == [("A", None, 1)]
+    (notice,) = notices
+    assert "not used: 'Weight', 'status', 'column 6'." in notice
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"), [("stature", "173"), ("Height (in)", '"68,0"'), ("height in cm", "173")]
+)
+def test_other_headings_for_the_height(tmp_path, heading, cell):
+    assert read(tmp_path, f"path,subject,{heading}\na/1.jpg,A,{cell}") == [("A", 173, 1)]
+
+
+def test_a_name_that_starts_with_a_hash_is_no_comment(tmp_path):
+    assert read(tmp_path, "subject,path\n# Monday\n# 1,a/1.jpg\n") == [("# 1", None, 1)]
+    table = "path,subject\n# Monday\n# a/2.jpg,Bo\na/1.jpg,# 1\n"
+    assert read(tmp_path, table) == [("# 1", None, 1)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1251", name) for name in ("Иван Петров", "Ян", "Оля 2")),
+        *(("shift_jis", name) for name in ("山田太郎", "さくら", "林", "森", "田中", "鈴木")),
+        ("gbk", "王伟"),
+        ("euc_kr", "김민준"),
+        ("cp1250", "Łukasz"),
+    ],
+)
+def test_other_alphabets_are_read_from_unicode_and_never_garbled(tmp_path, encoding, name):
+    table = f"path,subject\na/1.jpg,{name}\n"
+    assert read(tmp_path, table) == read(tmp_path, table, "utf-16") == [(name, None, 1)]
+    with pytest.raises(RaybodyError, match="Save it as UTF-8"):
+        read(tmp_path, table, encoding)
+
+
+@pytest.mark.parametrize(
+    "name", ["Þórður Guðríðarson", "Conceição", "D\u2019Éon", "Määttä", "É. “Bo” Öz", "Nº 3"]
+)
+def test_western_names_are_read_from_windows_1252(tmp_path, name):
+    assert read(tmp_path, f"path,subject\na/1.jpg,{name}\n", "cp1252") == [(name, None, 1)]
 
 
 def test_label_writes_a_fused_row_for_each_subject(run, model, photos, tmp_path):
@@ -91,7 +140,7 @@ def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatc
     backend = OwnModels(Weights.open(), "one", "learned", "default")
     shard = Shard((), (Subject("A", None, files[:1]),))
     labeller = Labeller(Setup(Folders(source, out, list(files)), backend, {}, "cpu"))
-    outcome = labeller({"item": Assignment(shard, {})})["outcome"]
+    outcome = labeller({"item": Assignment(shard)})["outcome"]
     assert outcome.failure is None and outcome.digest.counts["unfetched"] == 1
     (row,) = pq.read_table(tmp_path / provisional(shard.part)).to_pylist()
     assert row["status"] == "error" and "ZeroDivisionError" in row["error"]

@@ -40,6 +40,8 @@ def test_the_endpoint_s_table_is_label_s_though_a_replica_dies(run, server, skie
     for table, key in (("", "path"), ("_subjects", "subject")):
         ours, theirs = (pq.read_table(out / table).sort_by(key) for out in (remote, local))
         assert ours.to_pylist() == theirs.to_pylist()
+    resumed = run(*command[:-3], remote, "--previews=0")
+    assert "Labelled 0 images" in resumed.stdout and "cpu int8 (82 rows)" in resumed.stdout
     wait_until(lambda: len(server.replicas()) == 2)
 
 

@@ -25,7 +25,6 @@ from raybody.labelling.table import part_names, read_part
 from raybody.pose.multiview import model as multiview
 from raybody.records.person import Row, SubjectRow
 from raybody.runtime import Runtime
-from raybody.training.checkpoint import Checkpoint
 from raybody.training.learner import Learner
 from raybody.training.phase1 import Phase1
 from raybody.training.pose import Pose
@@ -141,7 +140,7 @@ def test_an_unfinished_run_resumes(stored, architecture):
         assert (run.step, run.skipped) == (3, {"walk/clip_7": "It is damaged."})
     plan = Optimisation(10, 64, 1e-3, 0.0, reuse=1, buffer_size=64)
     learner = Learner(new_network(architecture), torch.nn.Identity(), plan, torch.device("cpu"))
-    learner.restore(Checkpoint.from_bytes(run.latest.checkpoint))
+    learner.restore(run.latest)
     restored = learner.checkpoint()
     moments = [moment for state in restored.optimiser.values() for moment in state]
     with safe_open(folder / "_checkpoint.safetensors", "pt") as file:

@@ -21,6 +21,12 @@ def not_shared(folder: Folder, what: str) -> RaybodyError:
     )
 
 
+def require_here(folder: Folder, what: str) -> None:
+    """For tasks, which may run on a node that joined after the job had asked them all."""
+    if isinstance(folder, LocalFolder) and folder.is_empty():
+        raise not_shared(folder, what)
+
+
 def is_on_all_nodes(folder: LocalFolder) -> bool:
     """Asks each node for a file that is in the folder, or is put there for the purpose."""
     existing = next(folder.files(), None)

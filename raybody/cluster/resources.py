@@ -17,6 +17,7 @@ Device = Literal["auto", "cpu", "cuda"]
 
 # Ray does not say whether an autoscaler will add nodes, so the head carries this label.
 AUTOSCALING_LABEL = "raybody-autoscaling"
+PATIENCE_S = 24 * 3600  # for spot machines to come back, where Ray Data would wait 30 minutes
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,25 @@ def parallel_map[Item, Result](
 ) -> list[Result]:
     call: Any = ray.remote(num_cpus=1)(lambda function, item: function(item))
     shared = ray.put(function)
+    return _results([call.remote(shared, item) for item in items])
+
+
+def on_this_node[Result](function: Callable[..., Result]) -> Callable[..., Result]:
+    """Wherever it is called, the function runs on this node, and so sees this node's disk."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    # An actor, so that no call waits for a process to start.
+    actor: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(_Caller).remote()
+    return lambda *args: _results([actor.call.remote(function, *args)])[0]
+
+
+class _Caller:
+    def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        return function(*args)
+
+
+def _results(calls: list[ray.ObjectRef]) -> list[Any]:
     try:
-        return ray.get([call.remote(shared, item) for item in items])
+        return ray.get(calls)
     except RayTaskError as error:
         raise (error.cause if isinstance(error.cause, RaybodyError) else error) from None
 

@@ -1,6 +1,7 @@
 """What every data set's reader gives: clips of one person in one outfit."""
 
 import math
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,11 @@ from jaxtyping import Float
 
 from raybody.body.family import BodyFamily, Gender, TrueShape
 from raybody.body.model import BETAS
-from raybody.errors import ClipError, ImageError, S3Error, StorageError
+from raybody.errors import ClipError, ImageError, RaybodyError, S3Error, StorageError
 from raybody.geometry.camera import Camera
 from raybody.io import images, videos
 from raybody.io.images import Pixels
-from raybody.io.storage import FileInfo, Folder
+from raybody.io.storage import FileInfo, Folder, LocalFolder
 
 DataSplit = Literal["train", "val", "test"]
 OnFault = Callable[[str, str], None]  # a clip's name, and why it is skipped
@@ -124,12 +125,17 @@ class Sampling:
 
 @contextmanager
 def skipping_faults(clip: Clip, on_fault: OnFault) -> Iterator[None]:
-    """An outage of S3 is not the clip's fault, and passes through."""
+    """An outage of S3, or a folder that this machine lacks, is not the clip's fault."""
     try:
         yield
     except S3Error:
         raise
     except (ClipError, ImageError, StorageError) as error:
+        if isinstance(clip.folder, LocalFolder) and clip.folder.is_empty():
+            raise RaybodyError(
+                f"{clip.folder} is missing or empty on {platform.node()}. "
+                "Give an s3:// prefix, or a folder that every node mounts."
+            ) from error
         on_fault(clip.file.name, str(error))
 
 

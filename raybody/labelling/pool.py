@@ -10,8 +10,6 @@ from raybody.labelling.backend import Actors, Backend
 from raybody.labelling.plan import Assignment
 from raybody.labelling.worker import Folders, Labeller, Outcome, Setup
 
-_PATIENCE_S = 24 * 3600  # for spot machines to come back
-
 
 def run_on_actors(
     assignments: list[Assignment],
@@ -39,7 +37,7 @@ def run_on_actors(
         num_cpus=actors.cpus_each,
         num_gpus=actors.gpus_each,
     )
-    outcomes.context.execution_no_progress_timeout_s = _PATIENCE_S
+    outcomes.context.execution_no_progress_timeout_s = cluster.PATIENCE_S
     try:
         for batch in outcomes.iter_batches(batch_size=None, prefetch_batches=0):
             yield from batch["outcome"]

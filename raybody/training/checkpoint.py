@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError
@@ -25,10 +25,11 @@ class Checkpoint:
         tensors |= {f"network/{name}": value for name, value in self.network.items()}
         for index, state in self.optimiser.items():
             tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
-        return save({name: value.cpu().contiguous() for name, value in tensors.items()})
+        # Copies, because safetensors refuses tied weights.
+        return save({n: v.to("cpu", copy=True).contiguous() for n, v in tensors.items()})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Checkpoint":
+    def from_bytes(cls, data: bytes) -> Self:
         """Raises ValueError, with the cause."""
         try:
             tensors = load(data)

@@ -1,4 +1,4 @@
-"""What workers tell the driver, which alone writes to the run's folder and the terminal."""
+"""What workers tell the driver, which keeps the run's records and writes to the terminal."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,12 @@ class Validated:
 @dataclass(frozen=True)
 class Saved:
     step: int
-    checkpoint: bytes
+
+
+@dataclass(frozen=True)
+class NotSaved:
+    step: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -37,4 +42,4 @@ class Failed:
     error: RaybodyError
 
 
-Event = Progress | Validated | Saved | Skipped | Failed
+Event = Progress | Validated | Saved | NotSaved | Skipped | Failed

@@ -86,7 +86,8 @@ class Phase1:
                 return {f"{len(validation['inputs'])} {held_out}": scores}
 
             loss = ShapeLoss(bodies.target, recipe.squared_betas_only)
-            return Task(network, loss, plan, stream, validation, finish)
+            keeps_best = self.recipe != "paper"
+            return Task(network, loss, plan, stream, validation, finish, keeps_best=keeps_best)
 
         settings = {
             "job": "phase1", "arch": architecture, "recipe": self.recipe, "body": bodies.target.id,

@@ -167,7 +167,9 @@ class _FineTuning:
 
         loss = ShapeLoss(body, self.recipe.squared_betas_only)
         stream = ShapeSamples(source, architecture, self.options.seed)
-        return Task(self.base.module("shape"), loss, plan, stream, validation, finish)
+        # The validation data is phase 1's, on which the least tuned step would look best.
+        network = self.base.module("shape")
+        return Task(network, loss, plan, stream, validation, finish, keeps_best=False)
 
     def _labelled_clips(self, out: Folder, on_fault: OnFault) -> tuple[Clips, list[Subject]]:
         entries = label_subjects(self.trained, self.base, self.bodies, on_fault)

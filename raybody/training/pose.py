@@ -81,6 +81,7 @@ class Pose:
                 next(unseen(0, on_fault)),
                 finish,
                 {multiview.FILE_NAME: model.to_bytes(), springs.FILE_NAME: tree.to_bytes()},
+                keeps_best=not self.data,  # the validation poses are CMU's, and not the user's
             )
 
         settings = {"job": "pose", "body": body.id, "data": data, "seed": self.seed}

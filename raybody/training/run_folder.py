@@ -1,4 +1,4 @@
-"""A run's folder while it trains: its settings, checkpoint, curves and skipped clips."""
+"""A run's folder while it trains: its settings, checkpoints, curves and skipped clips."""
 
 import json
 import tempfile
@@ -13,13 +13,12 @@ from tensorboardX import SummaryWriter
 from raybody.errors import RaybodyError
 from raybody.io.claims import Claim, claimed, is_unused
 from raybody.io.storage import Folder
-from raybody.training.checkpoint import Checkpoint
-from raybody.training.events import Saved
+from raybody.training.checkpoint_store import CheckpointStore
 from raybody.weights import CARD, Weights
 
 FORMAT_VERSION = 1
 SKIPPED = "_skipped.json"
-_SETTINGS, _CHECKPOINT, _CURVES = "_run.json", "_checkpoint.safetensors", "_tensorboard"
+_SETTINGS, _CURVES = "_run.json", "_tensorboard"
 
 
 def check_can_start(out: Folder, settings: dict[str, Any]) -> None:
@@ -29,7 +28,7 @@ def check_can_start(out: Folder, settings: dict[str, Any]) -> None:
     if not out.exists(_SETTINGS):
         if not is_unused(out):
             raise RaybodyError(f"{out} already holds files. Name a new or empty folder.")
-    elif out.exists(_CHECKPOINT) and (difference := settings_difference(out, settings)):
+    elif not CheckpointStore(out).is_empty() and (difference := settings_difference(out, settings)):
         raise RaybodyError(
             f"{out} holds an unfinished run with {difference}. "
             "Repeat that run's command to resume it, or name a new folder."
@@ -52,17 +51,14 @@ class RunFolder:
         self, out: Folder, claim: Claim, scratch: Path, notify: Callable[[str], None]
     ) -> None:
         self._out, self._claim, self._scratch, self._notify = out, claim, scratch, notify
-        self.latest: Saved | None = None
+        self.checkpoints = CheckpointStore(out)
+        self.latest = self.checkpoints.latest()
         self.skipped: dict[str, str] = {}
-        if out.exists(_CHECKPOINT):
-            data = out.read(_CHECKPOINT)
+        if self.latest and out.exists(SKIPPED):
             try:
-                self.latest = Saved(Checkpoint.from_bytes(data).step, data)
-                self.skipped = json.loads(out.read(SKIPPED)) if out.exists(SKIPPED) else {}
+                self.skipped = json.loads(out.read(SKIPPED))
             except ValueError as error:
-                raise RaybodyError(
-                    f"Cannot resume from {out.locate(_CHECKPOINT)}: {error}. Name a new folder."
-                ) from error
+                raise RaybodyError(f"{out.locate(SKIPPED)} is damaged. Delete it.") from error
         self._curves = SummaryWriter(str(scratch), purge_step=self.step + 1, flush_secs=2)
         self._uploads = ThreadPoolExecutor(1)
         self._upload: Future[None] | None = None
@@ -75,30 +71,28 @@ class RunFolder:
         for name, value in values.items():
             self._curves.add_scalar(name, value, step)
 
-    def store(self, saved: Saved) -> None:
-        """In the background. Storage that is slow or down costs checkpoints, and not the run."""
-        self.latest = saved
+    def store_records(self) -> None:
+        """In the background, so that slow storage holds nothing up."""
         if self._upload is None or self._upload.done():
-            self._upload = self._uploads.submit(self._write_checkpoint, saved)
+            self._upload = self._uploads.submit(self._try_to_write_records)
 
     def finish(self, weights: Weights) -> None:
         self.close()
         self._claim.check()
         self._write_records()
         weights.save(self._out)
-        self._out.delete(_CHECKPOINT)
+        self.checkpoints.delete()
 
     def close(self) -> None:
         self._uploads.shutdown()
         self._curves.close()
 
-    def _write_checkpoint(self, saved: Saved) -> None:
+    def _try_to_write_records(self) -> None:
         try:
             self._claim.check()
-            self._out.write(_CHECKPOINT, saved.checkpoint)
             self._write_records()
         except RaybodyError as error:
-            self._notify(f"The checkpoint of step {saved.step} was not saved. {error}")
+            self._notify(f"The curves were not saved. {error}")
 
     def _write_records(self) -> None:
         for path in self._scratch.iterdir():

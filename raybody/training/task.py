@@ -38,6 +38,8 @@ class Task:
     validation: Samples
     finish: Callable[[torch.nn.Module], dict[str, Any]]  # gives the scores for model.json
     extra_files: dict[str, bytes] = field(default_factory=dict)  # to store beside the network
+    # The step with the lowest validated "error", or else "loss". Otherwise the last is kept.
+    keeps_best: bool = True
 
 
 @dataclass(frozen=True)

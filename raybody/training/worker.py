@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,85 +10,119 @@ import ray
 import ray.train
 import ray.train.torch
 import torch
+from ray.train.collective import broadcast_from_rank_zero
 from ray.util.queue import Queue
 
-from raybody.errors import RaybodyError
+from raybody.errors import RaybodyError, StorageError
 from raybody.training.buffers import chunk_size, mixed_batches
 from raybody.training.checkpoint import Checkpoint
-from raybody.training.events import Failed, Progress, Saved, Validated
+from raybody.training.checkpoint_store import SCORE, CheckpointStore
+from raybody.training.events import Failed, NotSaved, Progress, Saved, Validated
 from raybody.training.learner import Learner
 from raybody.training.task import Optimisation
-from raybody.weights import new_network
 
-_PROGRESS_INTERVAL_S = 2
-_MIN_CHECKPOINT_INTERVAL_S = 5
+_PAUSE_INTERVAL_S = 2
+_CHECKPOINT_INTERVAL_S = (5, 600)
 _SECONDS_TRAINED_PER_SECOND_SAVING = 100
 _VALIDATIONS, _VALIDATION_STEPS_APART = 10, (100, 5000)
 
 
 @dataclass(frozen=True)
 class Assignment:
-    architecture: str
+    network: ray.ObjectRef
     loss: torch.nn.Module
     plan: Optimisation
+    keeps_best: bool
     seed: int
-    checkpoint: ray.ObjectRef
+    resumed: ray.ObjectRef | None  # a checkpoint's bytes
     validation: ray.ObjectRef
+    checkpoints: CheckpointStore
+    write: Callable[[str, bytes], None]  # into the run's folder
     events: Queue
 
 
 def train(assignment: Assignment) -> None:
     context, plan = ray.train.get_context(), assignment.plan
     rank, workers = context.get_world_rank(), context.get_world_size()
-    network = new_network(assignment.architecture)
+    network, validation = ray.get([assignment.network, assignment.validation])
     learner = Learner(network, assignment.loss, plan, ray.train.torch.get_device())
-    learner.restore(Checkpoint.from_bytes(ray.get(assignment.checkpoint)))
+    if assignment.resumed:
+        learner.restore(Checkpoint.from_bytes(ray.get(assignment.resumed)))
     torch.manual_seed(hash((assignment.seed, rank, learner.step)))
-    validation = ray.get(assignment.validation)
     fewest, most = _VALIDATION_STEPS_APART
     validate_every = min(max(plan.steps // _VALIDATIONS, fewest), most)
     chunks = ray.train.get_dataset_shard("train").iter_torch_batches(
         batch_size=chunk_size(plan, workers), drop_last=True, device="cpu", prefetch_batches=4
     )
-    reporter = _Reporter(learner, plan, assignment.events) if rank == 0 else None
+    reporter = _Reporter(learner, assignment, is_leader=rank == 0)
     # Every worker takes the same number of steps, however the data arrives.
     for batch in islice(mixed_batches(chunks, plan, workers), plan.steps - learner.step):
-        loss = learner.train_on(batch)
+        reporter.losses.append(learner.train_on(batch))
         if learner.step % validate_every == 0 or learner.step == plan.steps:
-            means = learner.validate(validation)
-            if reporter:
-                assignment.events.put(Validated(learner.step, means))
-        if reporter:
-            reporter.after_step(loss)
+            reporter.pause()
+            reporter.save(learner.validate(validation))
+        elif learner.step >= reporter.next_pause and reporter.pause():
+            reporter.save()
     if learner.step < plan.steps:
         message = "Most frames are damaged or show nobody. Run `raybody inspect` on the data."
         assignment.events.put(Failed(RaybodyError(message)))
 
 
 class _Reporter:
-    """Reads the losses only now and then, because that makes the CPU wait for the GPU."""
+    """Ray Train has all workers report together, so the leader's clock decides for them all.
 
-    def __init__(self, learner: Learner, plan: Optimisation, events: Queue) -> None:
-        self._learner, self._plan, self._events = learner, plan, events
-        self._losses: list[torch.Tensor] = []
-        self._reported_at = time.monotonic()
-        self._save_at = self._reported_at + _MIN_CHECKPOINT_INTERVAL_S
+    They pause only now and then, because reading a loss makes the CPU wait for the GPU.
+    """
 
-    def after_step(self, loss: torch.Tensor) -> None:
-        learner, plan, now = self._learner, self._plan, time.monotonic()
-        self._losses.append(loss)
-        is_saved = now > self._save_at or learner.step == plan.steps
-        if not is_saved and now - self._reported_at < _PROGRESS_INTERVAL_S:
-            return
-        mean = torch.stack(self._losses).mean().item()
+    def __init__(self, learner: Learner, assignment: Assignment, is_leader: bool) -> None:
+        self._learner, self._assignment, self._is_leader = learner, assignment, is_leader
+        self.losses: list[torch.Tensor] = []
+        self.next_pause = learner.step + 1
+        self._paused_at = time.monotonic()
+        self._save_at = self._paused_at + min(_CHECKPOINT_INTERVAL_S)
+
+    def pause(self) -> bool:
+        """Shows the progress, and says whether a checkpoint is due."""
+        steps, mean = len(self.losses), torch.stack(self.losses).mean().item()
+        now, learner, plan = time.monotonic(), self._learner, self._assignment.plan
         if not math.isfinite(mean):
             message = f"The loss is {mean} at step {learner.step}. Lower --learning-rate."
-            self._events.put(Failed(error := RaybodyError(message)))
+            self._assignment.events.put(Failed(error := RaybodyError(message)))
             raise error
-        speed = len(self._losses) * plan.batch_size / (now - self._reported_at)
-        self._events.put(Progress(learner.step, plan.steps, mean, learner.learning_rate, speed))
-        self._losses, self._reported_at = [], now
-        if is_saved:
-            self._events.put(Saved(learner.step, learner.checkpoint().to_bytes()))
-            pause = _SECONDS_TRAINED_PER_SECOND_SAVING * (time.monotonic() - now)
-            self._save_at = now + min(max(pause, _MIN_CHECKPOINT_INTERVAL_S), 600)
+        steps_per_second = steps / (now - self._paused_at)
+        if self._is_leader:
+            speed = steps_per_second * plan.batch_size
+            progress = Progress(learner.step, plan.steps, mean, learner.learning_rate, speed)
+            self._assignment.events.put(progress)
+        # A burst of steps on samples that were waiting says little about the next ones.
+        ahead = min(math.ceil(_PAUSE_INTERVAL_S * steps_per_second), 2 * steps)
+        decision = (learner.step + ahead, now > self._save_at)
+        self.next_pause, is_due = broadcast_from_rank_zero(decision)
+        self.losses, self._paused_at = [], now
+        return is_due
+
+    def save(self, validated: dict[str, float] | None = None) -> None:
+        started, step = time.monotonic(), self._learner.step
+        metrics: dict[str, float] = {"step": step}
+        if validated and self._is_leader:
+            self._assignment.events.put(Validated(step, validated))
+            score = validated.get("error", validated["loss"])
+            if self._assignment.keeps_best and math.isfinite(score):
+                metrics[SCORE] = score
+        checkpoint = self._uploaded() if self._is_leader else None
+        fewest, most = _CHECKPOINT_INTERVAL_S
+        pause = _SECONDS_TRAINED_PER_SECOND_SAVING * (time.monotonic() - started)
+        self._save_at = started + min(max(pause, fewest), most)
+        already_there = ray.train.CheckpointUploadMode.NO_UPLOAD
+        ray.train.report(metrics, checkpoint, checkpoint_upload_mode=already_there)
+
+    def _uploaded(self) -> ray.train.Checkpoint | None:
+        """Storage that is down costs a checkpoint, and not the run."""
+        assignment, state = self._assignment, self._learner.checkpoint()
+        try:
+            checkpoint = assignment.checkpoints.upload(state, assignment.write)
+        except StorageError as error:
+            assignment.events.put(NotSaved(state.step, str(error)))
+            return None
+        assignment.events.put(Saved(state.step))
+        return checkpoint

@@ -83,6 +83,14 @@ def test_renders_are_mixed_in_at_the_chosen_share(surreal, body):
     assert widths.count(320) == 51 and widths.count(64) == 17
 
 
+def test_clips_are_not_called_damaged_on_a_node_that_lacks_their_folder(surreal, tmp_path):
+    folder = shutil.copytree(surreal, tmp_path / "data")
+    source = Clips.surveyed(open_data(str(folder)).split("train"), OPEN, Sampling())
+    shutil.rmtree(folder)
+    with pytest.raises(RaybodyError, match="a folder that every node mounts"):
+        list(source.frames((0,), 0, pytest.fail))
+
+
 def test_damaged_clips_are_skipped_and_named(surreal, tmp_path, run):
     folder = shutil.copytree(surreal, tmp_path / "data")
     video, info, gone = (

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,14 @@ import pyarrow.parquet as pq
 import pytest
 from processes import ROOT, two_node_cluster, wait_until
 
-from raybody import Reconstructor
+from raybody import Reconstructor, cluster
+from raybody.cli import train
 from raybody.datasets.layouts import open_data
 from raybody.errors import RaybodyError
 from raybody.io.storage import open_folder
 from raybody.mocap.pose_set import cmu_poses
+from raybody.training.checkpoint import Checkpoint
+from raybody.training.checkpoint_store import CheckpointStore
 from raybody.training.job import JobConfig, Listener, run_job
 from raybody.training.phase1 import Phase1
 from raybody.training.phase2 import Phase2
@@ -39,6 +42,27 @@ def test_a_submitted_job_trains_weights_that_label_accepts(run, ray_head, photos
     run("raybody", "label", photos, tmp_path / "out", "--weights", tmp_path / "run", env=ray_head)
     table = pq.read_table(tmp_path / "out").to_pydict()
     assert set(table["status"]) == {"ok"} and trained.id in table["model_id"][0]
+
+
+def test_a_short_phase_2_and_then_a_pose_job(snapshot, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("raybody.training.shape_data._VALIDATION_RENDERS", 8)
+    for name, count in {"MULTIVIEW": 300, "SPRING": 500, "SCORED": 8}.items():
+        monkeypatch.setattr(f"raybody.training.pose._{name}_POSES", count)
+    first, second = str(tmp_path / "phase2"), str(tmp_path / "pose")
+    with cluster.connect():
+        train.phase2(first, str(snapshot), steps=3, batch_size=8)
+        train.pose(second, weights=first, steps=3, batch_size=8)
+    shipped, tuned, both = Weights.open(), Weights.open(first), Weights.open(second)
+    for before, after, parts in (
+        (shipped, tuned, {"shape"}),
+        (tuned, both, {"pose", "multiview", "springs"}),
+    ):
+        changed = {name for name in after.files if after.files[name] != before.files.get(name)}
+        assert {name.partition(".")[0] for name in changed} == parts
+    assert "model-labelled" in pq.read_table(f"{first}/labels.parquet")["source"].to_pylist()
+    assert not list(tmp_path.glob("*/_checkpoints"))
+    (person,) = Reconstructor("one", weights=both).predict(photos / "skier.jpg")
+    assert np.isfinite(person.keypoints_3d).all()
 
 
 @contextmanager
@@ -70,18 +94,23 @@ def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surr
             file.name, contents[:999] if file.name.endswith("200_01_c0001.mp4") else contents
         )
     command = [sys.executable, "jobs/phase1.py", f"--data={data}", "--workers=2", "--batch-size=5"]
+
+    def saved_step():
+        with suppress(RaybodyError):  # it was replaced as it was read
+            return (CheckpointStore(out).latest() or Checkpoint(0, {})).step
+        return 0
+
     with two_node_cluster() as (env, processes):
         assert "2 nodes. Give --out" in run(*command, env=env, status=1).stderr
         command += ["--steps=1000", f"--out={out}"]
         with started(command, env) as (job, wait_for):
             wait_for("Training into")
-            wait_until(lambda: out.exists("_checkpoint.safetensors"))
+            wait_until(lambda: saved_step() > 0)
             workers = [p for p in processes() if "RayTrainWorker" in " ".join(p.cmdline())]
             assert len({worker.ppid() for worker in workers}) == 2  # one on each node
             workers[1].send_signal(signal.SIGKILL)
             first = int(wait_for(r"Resuming from step (\d+)")[1])
-            saved = out.read("_checkpoint.safetensors")
-            wait_until(lambda: out.read("_checkpoint.safetensors") != saved)
+            wait_until(lambda: saved_step() > first)
             job.kill()
         refusal = run(*command, "--seed=1", env=env, status=1).stderr
         assert "unfinished run with seed 0, and this one has 1" in refusal
@@ -91,7 +120,7 @@ def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surr
     training = Weights.open(str(out)).card.networks["shape"].training
     assert (training.steps, training.skipped_clips) == (1000, 1)
     assert "200_01_c0001.mp4" in out.read("_skipped.json").decode()
-    assert not out.exists("_checkpoint.safetensors")
+    assert (out / "_checkpoints").is_empty()
 
 
 @pytest.mark.slow

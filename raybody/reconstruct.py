@@ -5,7 +5,6 @@ import os
 from collections.abc import Buffer, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -151,7 +150,7 @@ class Reconstructor:
 
         with ThreadPoolExecutor(self.images_at_once) as pool:
             ahead = self.images_at_once - 1
-            return list(in_order(partial(pool.submit, attempt), _several(images), ahead))
+            return list(in_order(lambda one: pool.submit(attempt, one), _several(images), ahead))
 
     def predict_row(self, path: str, image: ImageInput, height_cm: float | None = None) -> Row:
         """The same as `predict`, as a row of the table. A bad image gives an `error` row."""

@@ -25,7 +25,7 @@ def on_this_node[Result](function: Callable[..., Result]) -> Callable[..., Resul
     """Wherever it is called, the function runs on this node, and so sees this node's disk."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     # An actor, so that no call waits for a process to start.
-    actor: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(_Caller).remote()
+    actor: Any = ray.remote(_Caller).options(num_cpus=0, scheduling_strategy=here).remote()
     return lambda *args: _results([actor.call.remote(function, *args)])[0]
 
 

@@ -102,7 +102,8 @@ def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Lay
 
 def _put_on_clothes(fitting: Fitting, outfit: Outfit, rng: np.random.Generator) -> None:
     upper, lower = random_cloth(rng), random_cloth(rng)
-    sleeves = rng.uniform(*rng.choice([(0, 0.05), (0.2, 0.4), (0.9, 1)], p=(0.15, 0.45, 0.4)))
+    sleeve_ranges = [(0, 0.05), (0.2, 0.4), (0.9, 1)]
+    sleeves = rng.uniform(*sleeve_ranges[rng.choice(3, p=(0.15, 0.45, 0.4))])
     legs = rng.uniform(0.3, 0.55) if rng.random() < 0.25 else rng.uniform(0.94, 1)
 
     def fitted() -> Cut:

@@ -49,7 +49,7 @@ def person_masks(
     """Someone who is measured is seen from the front, a side, the back and the other side."""
     if rng.random() < _SHARE_MEASURING:
         outfit, poses = OUTFITS[int(rng.random() < 0.1)], measuring_poses(rng, VIEWS_PER_PERSON)
-        yaws = rng.normal((0, 90, rng.choice([0, 180]), 270), 7)
+        yaws = rng.normal((0, 90, int(rng.choice([0, 180])), 270), 7)
     else:
         outfit, yaws = OUTFITS[rng.integers(len(OUTFITS))], rng.uniform(0, 360, VIEWS_PER_PERSON)
         poses = sample_poses(rng, VIEWS_PER_PERSON, cmu_poses(split), standing=0.6, seated=0.05)

@@ -56,8 +56,8 @@ def poses_before_cameras(
     count = len(is_labelled)
     on_rig = rng.random(count) < np.where(is_labelled, 0.8, 0.15)
     rotations, keypoints = np.empty((count, 24, 3, 3)), np.empty((count, 17, 3))
-    rotations[on_rig], keypoints[on_rig] = _on_performers(body, mocap, on_rig.sum(), rng)
-    rotations[~on_rig], keypoints[~on_rig] = _on_bodies(body, mocap, (~on_rig).sum(), rng)
+    rotations[on_rig], keypoints[on_rig] = _on_performers(body, mocap, int(on_rig.sum()), rng)
+    rotations[~on_rig], keypoints[~on_rig] = _on_bodies(body, mocap, int((~on_rig).sum()), rng)
     turns = _cameras(is_labelled, rng)
     keypoints = (keypoints - keypoints[:, LIMB_KEYPOINTS].mean(axis=1, keepdims=True)) @ turns.mT
     keypoints[..., 2] += np.where(is_labelled, 2.2, 1.6)[:, None] * 8 ** rng.random((count, 1))

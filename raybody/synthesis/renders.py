@@ -73,7 +73,7 @@ def render_people(
 def _add_bystander(background: Pixels, other: Render, rng: np.random.Generator) -> None:
     size, scale = len(background), rng.uniform(0.5, 1)
     x, y = size * (
-        (1 - scale) / 2 + rng.uniform((0.15, -0.1), (0.4, 0.05)) * (rng.choice([-1, 1]), 1)
+        (1 - scale) / 2 + rng.uniform((0.15, -0.1), (0.4, 0.05)) * (int(rng.choice([-1, 1])), 1)
     )
     cut_out = np.dstack([other.image, other.parts])
     moved = cv2.warpAffine(

@@ -1,3 +1,4 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,13 +22,17 @@ def folder(request, tmp_path, monkeypatch):
     return folder
 
 
-def test_of_jobs_that_start_together_exactly_one_gets_the_folder(folder):
+def test_of_jobs_that_start_together_exactly_one_gets_the_folder(folder, monkeypatch):
+    monkeypatch.setattr(claims, "_EXPIRY_S", 60)  # on a busy machine, a live job can be slow
+    all_answered = threading.Barrier(4, timeout=30)
+
     def job(_):
         try:
             with claimed(folder):
-                time.sleep(1.2)
+                all_answered.wait()
                 return "ran"
         except RaybodyError as error:
+            all_answered.wait()
             return str(error)[:22]
 
     with ThreadPoolExecutor(4) as pool:

@@ -16,7 +16,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("role", ["shape", "pose", "masks", "image"])
-def test_the_shipped_onnx_files_match_their_safetensors(role):
+def test_the_shipped_networks_answer_alike_in_both_runtimes(role):
     weights = Weights.open()
     rng, examples = np.random.default_rng(0), weights.module(role).example_inputs()
     batch = [rng.uniform(0, 2, (3, *one.shape[1:])).astype(one.dtype) for one in examples]
@@ -30,6 +30,7 @@ def test_the_shipped_onnx_files_match_their_safetensors(role):
         ({"format_version": 99}, "newer raybody"),
         ({"body_model": "smpl-neutral"}, "trained for the body model smpl-neutral"),
         ({"networks": 3}, "damaged"),
+        ({"networks": {}}, "lists no shape network"),
     ],
 )
 def test_a_card_that_does_not_fit_is_refused(folder, change, message):

@@ -36,15 +36,21 @@ class Runtime:
             raise RaybodyError(f"threads is {self.threads}. Give 1 or more.")
 
     def load(
-        self, onnx: Callable[[], Path | bytes], module: "Callable[[], torch.nn.Module]"
+        self,
+        onnx: Callable[[], Path | bytes],
+        module: "Callable[[], torch.nn.Module]",
+        one_by_one: bool = False,
     ) -> Network:
-        """Calls only the one of `onnx` and `module` that this device needs."""
+        """Calls only the one of `onnx` and `module` that this device needs.
+
+        With `one_by_one`, a CPU works through a batch one item at a time.
+        """
         if self.threads:
             import cv2
 
             cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
-            return openvino_network.load(onnx(), self.threads)
+            return openvino_network.load(onnx(), self.threads, one_by_one)
         from raybody.runtime.torch_network import TorchNetwork
 
         return Batching(TorchNetwork(module(), self.device.removeprefix("torch-")))

@@ -4,60 +4,87 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from raybody.errors import WeightsError
 from raybody.io.downloads import cache_folder, cached
 from raybody.runtime.loading import loaded_once
 
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
+_COMPILED, _BLOBS_KEPT = "compiled", 64
+_SENDING_TELEMETRY = "openvino.tools.ovc", "openvino_telemetry"
 _preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}
 
 
 class OpenVinoNetwork:
-    def __init__(self, onnx: Path | bytes, threads: int | None) -> None:
-        compiled = None
-        if isinstance(onnx, Path) and os.access(onnx.parent, os.W_OK):
-            # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
+    def __init__(self, onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> None:
+        compiled, self._one_by_one = None, one_by_one
+        # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
+        # Ours may be read-only, damaged, or from a virtual CPU of one name but other instructions.
+        with suppress(WeightsError, OSError, ValueError, RuntimeError):
             blob = cached(
-                _compiled_name(onnx, threads),
-                lambda: _compile(onnx, threads).export_model().getvalue(),
+                _compiled_name(onnx, threads, one_by_one),
+                lambda: _blob(onnx, threads, one_by_one),
                 announce=False,
             )
             # The network reads its weights from this mapping, so it must live as long.
             self._file, core = np.memmap(blob, mode="c"), _core()
             shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
-            with suppress(RuntimeError):  # virtual CPUs of one name differ in their instructions
-                compiled = core.import_model(shared, "CPU", _config(threads))
-        compiled = compiled or _compile(onnx, threads)
+            compiled = core.import_model(shared, "CPU", _config(threads))
+        compiled = compiled or compile_network(onnx, threads, one_by_one)
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        if not self._one_by_one or len(inputs[0]) == 1:
+            return self._infer(inputs)
+        if not len(inputs[0]):
+            blank = [np.zeros((1, *one.shape[1:]), one.dtype) for one in inputs]
+            return [output[:0] for output in self._infer(blank)]
+        answers = [self._infer([one[None] for one in item]) for item in zip(*inputs, strict=True)]
+        return [np.concatenate(outputs) for outputs in zip(*answers, strict=True)]
+
+    def _infer(self, inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
         with self._lock:
             return list(self._request.infer(list(inputs)).to_tuple())
 
 
-def load(onnx: Path | bytes, threads: int | None) -> OpenVinoNetwork:
+def load(onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> OpenVinoNetwork:
     started = _preloaded.pop((onnx, threads), None) if isinstance(onnx, Path) else None
-    return started.result() if started else OpenVinoNetwork(onnx, threads)
+    return started.result() if started else OpenVinoNetwork(onnx, threads, one_by_one)
 
 
 def preload(onnx_files: Iterable[Path]) -> None:
     """Loads those that are compiled already, in the background, for the default `threads`."""
     background = ThreadPoolExecutor(1)
     for path in filter(Path.exists, onnx_files):
-        if (cache_folder() / _compiled_name(path, None)).exists():
+        if (cache_folder() / _compiled_name(path, None, one_by_one=False)).exists():
             _preloaded[path, None] = background.submit(OpenVinoNetwork, path, None)
 
 
-def _compile(onnx: Path | bytes, threads: int | None) -> Any:
-    return _core().compile_model(_core().read_model(onnx), "CPU", _config(threads))
+def compile_network(onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> Any:
+    model = _core().read_model(onnx)
+    if one_by_one:
+        shapes = {port: port.get_partial_shape() for port in model.inputs}
+        for shape in shapes.values():
+            shape[0] = 1
+        model.reshape(shapes)
+    return _core().compile_model(model, "CPU", _config(threads))
+
+
+def _blob(onnx: Path | bytes, threads: int | None, one_by_one: bool) -> bytes:
+    """Makes room for it too, since every training run brings networks of its own."""
+    with suppress(OSError):  # another process is doing the same
+        blobs = sorted((cache_folder() / _COMPILED).glob("*.blob"), key=os.path.getmtime)
+        for oldest in blobs[:-_BLOBS_KEPT]:
+            oldest.unlink()
+    return compile_network(onnx, threads, one_by_one).export_model().getvalue()
 
 
 def _config(threads: int | None) -> dict[str, Any]:
@@ -70,23 +97,34 @@ def _config(threads: int | None) -> dict[str, Any]:
     }
 
 
-def _compiled_name(onnx: Path, threads: int | None) -> str:
+def _compiled_name(onnx: Path | bytes, threads: int | None, one_by_one: bool) -> str:
     cpu = [_core().get_property("CPU", name) for name in _CPU_PROPERTIES]
+    cpu.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
     version = sys.modules["openvino"].__version__
-    identity = repr([version, cpu, _config(threads), onnx.stat().st_mtime_ns])
-    return f"compiled/{onnx.stem}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}.blob"
+    if isinstance(onnx, Path):
+        source = f"{onnx.name} {onnx.stat().st_mtime_ns}"
+    else:
+        source = hashlib.sha256(onnx).hexdigest()
+    identity = repr([version, cpu, _config(threads), one_by_one, source])
+    return f"{_COMPILED}/{hashlib.sha256(identity.encode()).hexdigest()[:16]}.blob"
+
+
+@contextmanager
+def without_telemetry() -> Iterator[None]:
+    """For imports. OpenVINO and NNCF do without the parts that send it if those fail to import."""
+    blocked = [name for name in _SENDING_TELEMETRY if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
+    try:
+        import openvino  # noqa: F401
+
+        yield
+    finally:
+        for name in blocked:
+            del sys.modules[name]
 
 
 @loaded_once
 def _core() -> Any:
-    # Importing OpenVINO's converter sends telemetry. OpenVINO does without it if the import fails.
-    converter = "openvino.tools.ovc"
-    blocked = converter not in sys.modules
-    if blocked:
-        sys.modules[converter] = None  # type: ignore[assignment]
-    try:
+    with without_telemetry():
         import openvino
-    finally:
-        if blocked:
-            del sys.modules[converter]
     return openvino.Core()

@@ -1,11 +1,15 @@
-"""Weights folders: model.json, and a safetensors file and its ONNX export for each network."""
+"""Weights folders: model.json, and an ONNX file for each network.
+
+A network in version 1's form also has a safetensors file, which torch reads. A folder may mix both.
+"""
 
 import hashlib
-import importlib
 import json
 import os
+from collections import namedtuple
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
@@ -13,30 +17,24 @@ from raybody import assets
 from raybody.body.model import BodyModel, open_body
 from raybody.errors import StorageError, WeightsError
 from raybody.io.storage import Folder, open_folder
-from raybody.runtime import Network, Runtime
-from raybody.runtime.onnx_export import export_onnx
+from raybody.runtime import Runtime
+from raybody.weights.architectures import ARCHITECTURES, Role, new_network
+from raybody.weights.storing import Sample, stored_form
 
 if TYPE_CHECKING:
     import torch
 
-Role = Literal["shape", "pose", "masks", "image"]
 _REQUIRED: tuple[Role, ...] = ("shape", "pose")
+_SHIPPED_IF_ABSENT: tuple[Role, ...] = ("finder", "person-large", "person-small")
+_FOR_ONE_BODY: tuple[Role, ...] = ("masks", "image")
 # By architecture. These join the shape network, and do not replace it.
-ADDED_ROLES: dict[str, Role] = {"mask-mlp": "masks", "dinov2-linear": "image"}
+ADDED_ROLES = {name: one.role for name, one in ARCHITECTURES.items() if one.role in _FOR_ONE_BODY}
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "model.json"
 _BODY = "body.npz"
-_FileName = Annotated[str, StringConstraints(pattern=r"^\w+\.\w+$")]
+_FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*\.\w+$")]
 _FIX = "Give the folder that a training job wrote, or leave it out to use the shipped weights."
-# By name, so that reading a folder imports no torch, and can never import anything else.
-_ARCHITECTURES = {
-    "silhouette-cnn": "raybody.shape.networks:SilhouetteNetwork",
-    "resnet50": "raybody.shape.resnet:PaperNetwork",
-    "mask-mlp": "raybody.shape.networks:MaskNetwork",
-    "dinov2-linear": "raybody.shape.networks:ImageFeatureNetwork",
-    "residual-mlp": "raybody.pose.network:LiftingNetwork",
-}
 
 
 class Phase1Data(BaseModel):
@@ -62,6 +60,9 @@ class NetworkCard(BaseModel):
     architecture: str
     sha256: dict[_FileName, str]
     training: Training
+    precision: str = "float32"  # that CPUs compute in
+    outputs: list[str] | None = None  # the fields, if the module returns a NamedTuple
+    int8_errors: dict[str, float] | None = None  # of each output, as a share of its spread
 
 
 class ModelCard(BaseModel):
@@ -80,17 +81,18 @@ class Weights:
 
     @classmethod
     def open(cls, location: str | os.PathLike[str] | None = None) -> "Weights":
-        folder = open_folder(assets.WEIGHTS if location is None else location)
-        try:
-            card = _parse_card(folder.read(CARD), folder)
-            hashes = {n: h for net in card.networks.values() for n, h in net.sha256.items()}
-            names = {*_file_names(*_REQUIRED, *card.networks), *hashes}
-            files = {name: folder.read(name) for name in sorted(names)}
-        except StorageError as error:
-            raise WeightsError(f"No usable weights in {folder}. {error} {_FIX}") from error
-        for name, data in files.items():
-            if _sha256(data) != hashes.get(name):
-                raise WeightsError(f"{name} in {folder} does not match {CARD}. Copy it again.")
+        """A folder with no finder or person network of its own gets the shipped ones."""
+        shipped = open_folder(assets.WEIGHTS)
+        folder = shipped if location is None else open_folder(location)
+        card = _read_card(folder)
+        files = _read_files(folder, card.networks)
+        borrowed = {
+            role: network
+            for role, network in _read_card(shipped).networks.items()
+            if role in _SHIPPED_IF_ABSENT and role not in card.networks
+        }
+        card.networks |= borrowed
+        files |= _read_files(shipped, borrowed)
         return cls(card, files, _stored_body(folder, card.body_model))
 
     @property
@@ -106,22 +108,32 @@ class Weights:
         return hash(self.id)
 
     def architecture(self, role: Role) -> str:
-        return self.card.networks[role].architecture
+        return self._network(role).architecture
 
-    def load(self, role: Role, runtime: Runtime) -> Network:
-        if role not in self.card.networks:
-            arch = next(name for name, added in ADDED_ROLES.items() if added == role)
-            raise WeightsError(
-                f"These weights have no {role} network for {self.body.id}. "
-                f"Add it with `raybody train phase1 --arch {arch} --weights THESE`."
-            )
-        return runtime.load(lambda: self.files[f"{role}.onnx"], lambda: self.module(role))
+    def load(self, role: Role, runtime: Runtime) -> Callable[..., Any]:
+        """Batched arrays in, and float32 arrays out: by name too, if the module names them."""
+        card = self._network(role)
+        network = runtime.load(
+            lambda: self.files[f"{role}.onnx"],
+            lambda: self.module(role),
+            ARCHITECTURES[card.architecture].one_by_one,
+        )
+        if card.outputs is None:
+            return network
+        outputs = namedtuple("Outputs", card.outputs, rename=True)  # type: ignore[misc]
+        return lambda *inputs: outputs._make(network(*inputs))
 
     def module(self, role: Role) -> "torch.nn.Module":
+        """In float32 and on the CPU, ready to be trained further."""
         from safetensors.torch import load
 
+        from raybody.runtime.network_files import load_state
+
         module = new_network(self.architecture(role))
-        module.load_state_dict(load(self.files[f"{role}.safetensors"]))
+        if (version_1 := f"{role}.safetensors") in self._network(role).sha256:
+            module.load_state_dict(load(self.files[version_1]))
+        else:
+            load_state(module, self.files[f"{role}.onnx"])
         return module
 
     def replacing(
@@ -130,24 +142,30 @@ class Weights:
         architecture: str,
         module: "torch.nn.Module",
         training: Training,
-        body: BodyModel,
-        extra_files: dict[str, bytes],
+        body: BodyModel | None = None,
+        extra_files: Mapping[str, bytes] | None = None,
+        calibration: Sequence[Sample] = (),
     ) -> "Weights":
-        """The shape network can bring another `body`. Others that give betas are then dropped."""
-        from safetensors.torch import save
+        """With `calibration`, which should be a hundred or so real inputs, the network is int8.
 
-        assert role == "shape" or body == self.body
-        state = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}
-        examples = module.example_inputs()  # type: ignore[operator]
-        contents = save(state), export_onnx(module, *examples, dynamic_axes=(0,))
-        files = dict(zip(_file_names(role), contents, strict=True)) | extra_files
-        hashes = {name: _sha256(data) for name, data in files.items()}
+        The shape network can bring another `body`. Others that give betas are then dropped.
+        """
+        body = body or self.body
+        assert role == ARCHITECTURES[architecture].role and (role == "shape" or body == self.body)
+        stored = stored_form(module, ARCHITECTURES[architecture], calibration)
+        files = {f"{role}.onnx": stored.file, **(extra_files or {})}
         card = self.card.model_copy(update={"body_model": body.id}, deep=True)
         card.networks[role] = NetworkCard(
-            architecture=architecture, sha256=hashes, training=training
+            architecture=architecture,
+            sha256={name: _sha256(data) for name, data in files.items()},
+            training=training,
+            precision="int8" if len(calibration) else "float32",
+            outputs=stored.outputs,
+            int8_errors=stored.int8_errors,
         )
         if body != self.body:
-            card.networks = {kept: card.networks[kept] for kept in _REQUIRED}
+            for dropped in _FOR_ONE_BODY:
+                card.networks.pop(dropped, None)
         names = [name for network in card.networks.values() for name in network.sha256]
         return Weights(card, {name: (self.files | files)[name] for name in names}, body)
 
@@ -159,12 +177,41 @@ class Weights:
 
             folder.write(_BODY, body_to_npz(self.body))
         # Last, so that a folder with a card is complete.
-        folder.write(CARD, self.card.model_dump_json(indent=2).encode() + b"\n")
+        card = self.card.model_copy(update={"format_version": FORMAT_VERSION})
+        folder.write(CARD, card.model_dump_json(indent=2).encode() + b"\n")
+
+    def _network(self, role: Role) -> NetworkCard:
+        if role in self.card.networks:
+            return self.card.networks[role]
+        if role in _SHIPPED_IF_ABSENT:
+            raise WeightsError(f"The shipped weights lack the {role} network. Reinstall raybody.")
+        architecture = next(name for name, one in ARCHITECTURES.items() if one.role == role)
+        raise WeightsError(
+            f"These weights have no {role} network for {self.body.id}. "
+            f"Add it with `raybody train phase1 --arch {architecture} --weights THESE`."
+        )
 
 
-def new_network(architecture: str) -> "torch.nn.Module":
-    module, _, name = _ARCHITECTURES[architecture].partition(":")
-    return getattr(importlib.import_module(module), name)()
+def store_network(
+    location: str | os.PathLike[str],
+    role: Role,
+    architecture: str,
+    module: "torch.nn.Module",
+    training: Training,
+    calibration: Sequence[Sample] = (),
+    extra_files: Mapping[str, bytes] | None = None,
+) -> Weights:
+    """Replaces one network of a weights folder. A new folder gets the shipped ones beside it."""
+    folder = open_folder(location)
+    is_new = not folder.exists(CARD)
+    old = Weights.open(None if is_new else location)
+    new = old.replacing(
+        role, architecture, module, training, extra_files=extra_files, calibration=calibration
+    )
+    new.save(folder)
+    if not is_new and (twin := f"{role}.safetensors") in old.files:
+        folder.delete(twin)
+    return new
 
 
 def _stored_body(folder: Folder, body_id: str) -> BodyModel:
@@ -181,20 +228,35 @@ def _stored_body(folder: Folder, body_id: str) -> BodyModel:
     return body
 
 
-def _parse_card(text: bytes, folder: Folder) -> ModelCard:
+def _read_card(folder: Folder) -> ModelCard:
     try:
-        fields = json.loads(text)
+        fields = json.loads(_read(folder, CARD))
         is_known = fields["format_version"] <= FORMAT_VERSION
         card = ModelCard.model_validate(fields) if is_known else None
     except (ValueError, KeyError, TypeError) as error:
         raise WeightsError(f"{CARD} in {folder} is damaged or not raybody's. {_FIX}") from error
-    if card is None or any(n.architecture not in _ARCHITECTURES for n in card.networks.values()):
+    if card is None or any(n.architecture not in ARCHITECTURES for n in card.networks.values()):
         raise WeightsError(f"The weights in {folder} are from a newer raybody. Upgrade raybody.")
+    if lacking := [role for role in _REQUIRED if role not in card.networks]:
+        raise WeightsError(f"{CARD} in {folder} lists no {lacking[0]} network. {_FIX}")
     return card
 
 
-def _file_names(*roles: Role) -> list[str]:
-    return [f"{role}.{kind}" for role in roles for kind in ("safetensors", "onnx")]
+def _read_files(folder: Folder, networks: Mapping[Role, NetworkCard]) -> dict[str, bytes]:
+    hashes = {name: sha for network in networks.values() for name, sha in network.sha256.items()}
+    names = {*hashes, *(f"{role}.onnx" for role in networks)}
+    files = {name: _read(folder, name) for name in sorted(names)}
+    for name, data in files.items():
+        if _sha256(data) != hashes.get(name):
+            raise WeightsError(f"{name} in {folder} does not match {CARD}. Copy it again.")
+    return files
+
+
+def _read(folder: Folder, name: str) -> bytes:
+    try:
+        return folder.read(name)
+    except StorageError as error:
+        raise WeightsError(f"No usable weights in {folder}. {error} {_FIX}") from error
 
 
 def _sha256(data: bytes) -> str:

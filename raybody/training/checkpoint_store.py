@@ -39,7 +39,9 @@ class CheckpointStore:
         return ray.train.Checkpoint(path, as_filesystem(self.out))
 
     def is_empty(self) -> bool:
-        return self._result() is None and not self.out.exists(_VERSION_1_FILE)
+        """Without asking Ray, which logs a paragraph until `cluster.connect` has quietened it."""
+        is_saved = any(file.name.endswith(_FILE) for file in (self.out / _RUN_NAME).files())
+        return not (is_saved or self.out.exists(_VERSION_1_FILE))
 
     def latest(self) -> Checkpoint | None:
         if (result := self._result()) and result.checkpoint:

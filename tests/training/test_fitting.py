@@ -17,7 +17,7 @@ from raybody.training.checkpoint_store import CheckpointStore
 from raybody.training.feeding import samples_from
 from raybody.training.fitting import Fitting, Listener
 from raybody.training.learner import Learner
-from raybody.training.run_folder import open_run
+from raybody.training.run_folder import check_can_start, open_run
 from raybody.training.task import Optimisation, Task
 
 STEPS = 300
@@ -124,6 +124,15 @@ def test_a_node_without_the_data_stops_the_run(task, budget, tmp_path):
 def test_the_stream_waits_for_slow_steps_and_lost_nodes(task, budget):
     samples = samples_from(0, task, {}, budget, events=None)
     assert samples.context.execution_no_progress_timeout_s >= 12 * 3600
+
+
+def test_other_settings_are_refused_once_there_is_a_checkpoint(tmp_path):
+    out = open_folder(tmp_path)
+    out.write("_run.json", json.dumps({"format_version": 1, "seed": 0}).encode())
+    check_can_start(out, {"seed": 1})
+    CheckpointStore(out).upload(Checkpoint(1, {}), out.write)
+    with pytest.raises(RaybodyError, match="unfinished run with seed 0"):
+        check_can_start(out, {"seed": 1})
 
 
 def test_tied_weights_can_be_saved():

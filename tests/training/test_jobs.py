@@ -119,6 +119,7 @@ def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surr
     assert 0 < first < int(re.search(r"Resuming the run .* step (\d+)", result.stderr)[1]) < 1000
     training = Weights.open(str(out)).card.networks["shape"].training
     assert (training.steps, training.skipped_clips) == (1000, 1)
+    assert "snapshot" not in refusal + result.stderr  # Ray's own talk of its checkpoints
     assert "200_01_c0001.mp4" in out.read("_skipped.json").decode()
     assert (out / "_checkpoints").is_empty()
 

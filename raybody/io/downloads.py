@@ -11,8 +11,9 @@ from filelock import FileLock
 from raybody.errors import WeightsError
 from raybody.io.storage import LocalFolder
 
+_DAY_S = 24 * 60 * 60
 OFFLINE_FIX = (
-    "Check the network and run `raybody download`, or set RAYBODY_CACHE to a copy of the folder "
+    "Check the network and run `raybody download --all`, or set RAYBODY_CACHE to a copy of the folder "
     "that it filled on another machine."
 )
 
@@ -44,8 +45,10 @@ def cached(name: str, make: Callable[[], bytes], announce: bool = True) -> Path:
 
 def hub_checkpoint(repository: str, revision: str) -> Path:
     def fetch() -> bytes:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import constants, hf_hub_download
 
+        # Mirrors set this to years to mean no limit, and that overflows the client's poll().
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY_S)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 path = hf_hub_download(

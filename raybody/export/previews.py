@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from raybody.body.model import BodyModel
+from raybody.export.upright import upright
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, unit
 from raybody.io.images import Photo, Pixels
@@ -25,35 +26,44 @@ _PAPER, _INK = 245, (70, 70, 70)
 
 def draw_preview(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
     """`people` must not be empty. They may lack their pose or their measurements."""
-    dressed = [
-        mannequin(body, person.shape.betas, colour)
-        for person, colour in zip(people, cycle(_COLOURS))
-    ]
-    largest, sizes, caption = dressed[0], people[0].shape.measurements, "T-pose"
+    return beside_studio_views(draw_overlay(photo, people, body), people[0], body)
+
+
+def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
+    """The bodies over the photo, at the preview's size. The first is blue."""
+    figures = []
+    for person, colour in zip(people, cycle(_COLOURS)):
+        if person.transl is not None:
+            dressed = mannequin(body, person.shape.betas, colour)
+            figures.append((dressed, _posed(dressed, person)))
+    width, height = photo.size
+    scale = min(_HEIGHT / height, _MAX_PHOTO_WIDTH / width)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    is_shrunk = size[1] < len(photo.pixels)
+    pixels = cv2.resize(
+        photo.pixels, size, interpolation=cv2.INTER_AREA if is_shrunk else cv2.INTER_CUBIC
+    )
+    drawn = _drawn_over(pixels, figures, people[0].focal_length * scale)
+    return cv2.addWeighted(drawn, 0.85, pixels, 0.15, 0)
+
+
+def beside_studio_views(overlay: Pixels, person: Person, body: BodyModel) -> Pixels:
+    dressed = mannequin(body, person.shape.betas, MANNEQUIN_BLUE)
+    sizes, caption = person.shape.measurements, "T-pose"
     if sizes:
         caption += f": {sizes['height_cm'].value:.0f} cm, {sizes['mass_kg'].value:.0f} kg"
-    t_posed = largest.vertices @ R_CAMERA_FRONTAL.T
-    figures = [
-        (figure, figure.posed(matrix_from_axis_angle(person.axis_angles)) + person.transl)
-        for figure, person in zip(dressed, people, strict=True)
-        if person.transl is not None
-    ]
-    posed = figures[0][1] if figures else t_posed
-    focal_px = people[0].focal_length * len(photo.pixels) / photo.size[1]
+    t_posed = dressed.vertices @ R_CAMERA_FRONTAL.T
+    posed = t_posed if person.transl is None else _posed(dressed, upright(person, body))
     panels = [
-        _overlay(photo.pixels, figures, focal_px),
-        _studio(largest, posed @ matrix_from_euler("y", [90]).T, 360, "from the side"),
-        _studio(largest, t_posed, 560, caption),
+        np.pad(overlay, ((0, _HEIGHT - len(overlay)), (0, 0), (0, 0)), constant_values=_PAPER),
+        _studio(dressed, posed @ matrix_from_euler("y", [90]).T, 360, "from the side"),
+        _studio(dressed, t_posed, 560, caption),
     ]
     return np.hstack(panels)
 
 
-def _overlay(photo: Pixels, figures: list[Figure], focal_px: float) -> Pixels:
-    scale = min(_HEIGHT / photo.shape[0], _MAX_PHOTO_WIDTH / photo.shape[1])
-    size = np.maximum(np.round(np.multiply(photo.shape[1::-1], scale)), 1).astype(int).tolist()
-    photo = cv2.resize(photo, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-    blend = cv2.addWeighted(_drawn_over(photo, figures, focal_px * scale), 0.85, photo, 0.15, 0)
-    return np.pad(blend, ((0, _HEIGHT - size[1]), (0, 0), (0, 0)), constant_values=_PAPER)
+def _posed(dressed: DressedBody, person: Person) -> np.ndarray:
+    return dressed.posed(matrix_from_axis_angle(person.axis_angles)) + person.transl
 
 
 def _studio(person: DressedBody, vertices: np.ndarray, width: int, caption: str) -> Pixels:

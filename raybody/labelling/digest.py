@@ -13,7 +13,7 @@ from raybody.records.person import Row
 MAX_PICKS = 200
 BIN_WIDTH = 2
 UNKNOWN_DEVICE = "not recorded"
-_MAX_CAUSES, _EXAMPLES = 50, 3
+_MAX_CAUSES, _EXAMPLES = 50, 10
 
 
 class Pick(BaseModel):
@@ -33,6 +33,7 @@ class Digest(BaseModel):
     counts: Counter[str] = Counter()  # rows by status, `people`, `unfetched` images, `other` files
     causes: Counter[str] = Counter()
     examples: dict[str, list[str]] = {}  # by cause
+    without_people: list[str] = []  # examples too
     histograms: dict[str, Counter[int]] = {}  # people by measurement and bin
     devices: Counter[str] = Counter()  # rows by the device and precision that made them
     least_confident: list[Pick] = []
@@ -45,6 +46,8 @@ class Digest(BaseModel):
             digest.counts.update({row.status: 1, "people": len(row.people)})
             if row.error:
                 digest.note_error(row)
+            if row.status == "no_person":
+                digest.without_people.append(row.path)
             for person in row.people:
                 for name, size in person.shape.measurements.items():
                     digest.histograms.setdefault(name, Counter())[int(size.value // BIN_WIDTH)] += 1
@@ -70,6 +73,7 @@ class Digest(BaseModel):
         self.causes.update(other.causes)
         for cause, paths in other.examples.items():
             self.examples.setdefault(cause, []).extend(paths)
+        self.without_people = self.without_people + other.without_people
         for name, bins in other.histograms.items():
             self.histograms.setdefault(name, Counter()).update(bins)
         self.least_confident = self.least_confident + other.least_confident
@@ -86,6 +90,7 @@ class Digest(BaseModel):
         self.sample = sorted(self.sample, key=lambda pick: pick.lot)[:picks]
         self.causes = Counter(dict(self.causes.most_common(_MAX_CAUSES)))
         self.examples = {cause: sorted(self.examples[cause])[:_EXAMPLES] for cause in self.causes}
+        self.without_people = sorted(self.without_people)[:_EXAMPLES]
 
 
 def rows_by_device(devices: Counter[str]) -> str:

@@ -63,6 +63,7 @@ def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
     page = template.render(
         run=summary,
         digest=digest,
+        table_in_python=repr(str(summary.out)),
         plots=plots,
         gallery=gallery,
         devices=rows_by_device(digest.devices),

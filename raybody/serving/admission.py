@@ -3,7 +3,8 @@
 import time
 from collections import deque
 
-_FEWEST, _LONGEST_WAIT_S = 32, 3
+LONGEST_WAIT_S = 3
+_FEWEST = 32
 
 
 class Admission:
@@ -17,6 +18,6 @@ class Admission:
         self._answered_at.append(time.monotonic())
 
     def is_full(self) -> bool:
-        while self._answered_at and self._answered_at[0] < time.monotonic() - _LONGEST_WAIT_S:
+        while self._answered_at and self._answered_at[0] < time.monotonic() - LONGEST_WAIT_S:
             self._answered_at.popleft()
         return self.in_hand >= max(_FEWEST, len(self._answered_at))

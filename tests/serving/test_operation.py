@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import aiohttp
 import cv2
@@ -17,6 +20,7 @@ from processes import wait_until
 from raybody.io.images import encode_image, load_image
 from raybody.io.storage import open_folder
 from raybody.reconstruct import model_id
+from raybody.serving.admission import LONGEST_WAIT_S
 from raybody.weights import Weights
 
 
@@ -61,9 +65,39 @@ async def flood(server, bodies, per_second, seconds):
         return np.array(await asyncio.gather(*map(post, range(int(per_second * seconds)))))
 
 
-@pytest.mark.parametrize("seconds", [4, pytest.param(120, marks=pytest.mark.slow)])
-def test_overload_gets_quick_refusals_and_leaves_no_trace(server, skier, seconds):
+@contextmanager
+def paused(processes):
+    with ExitStack() as stack:
+        for process in processes:
+            process.suspend()
+            stack.callback(process.resume)
+        yield
+
+
+def refusals(server):
+    metrics = server.request("GET", "/metrics").data.decode()
+    count = re.search(r'_total{route="/v1/reconstruct",status="503"} (\S+)', metrics)
+    return float(count[1]) if count else 0
+
+
+def test_overload_gets_quick_refusals_and_leaves_no_trace(server, skier):
+    """The replicas stand still until the last refusal, so none can have waited for them."""
     bodies = {width: resized(skier, width) for width in range(300, 316)}
+    memory_before, refused_before = server.memory_bytes(), refusals(server)
+    with ThreadPoolExecutor() as pool, paused(server.replicas()):
+        time.sleep(LONGEST_WAIT_S)  # after which earlier answers no longer widen the queue
+        running = pool.submit(asyncio.run, flood(server, bodies, 160, 1))
+        wait_until(lambda: refusals(server) - refused_before >= 128, 20)
+        assert server.is_healthy()
+    statuses, _, are_right = running.result().T
+    assert Counter(statuses) == {200: 32, 503: 128} and are_right.all()
+    assert server.request("POST", "/v1/reconstruct", body=skier).status == 200
+    assert server.memory_bytes() - memory_before < 200e6
+
+
+@pytest.mark.slow
+def test_two_minutes_at_five_times_the_capacity(server, skier):
+    bodies, seconds = {width: resized(skier, width) for width in range(300, 316)}, 120
     started = time.monotonic()
     asyncio.run(flood(server, bodies, 1000, 0.032))
     capacity, before = 32 / (time.monotonic() - started), server.memory_bytes()

@@ -7,6 +7,7 @@ import urllib3
 from fastapi import HTTPException, Request
 
 from raybody.serving.access import ORIGINS_VARIABLE, why_not_local
+from raybody.serving.admission import LONGEST_WAIT_S, Admission
 from raybody.serving.schema import Options
 from raybody.serving.uploads import read_request
 
@@ -29,6 +30,19 @@ def test_a_form_that_is_cut_short_anywhere_is_refused():
     for size in range(len(body.rstrip())):
         with pytest.raises(HTTPException, match="400"):
             read(body[:size], content_type)
+
+
+def test_the_queue_is_as_long_as_the_replicas_have_lately_answered(monkeypatch):
+    admission = Admission()
+    monkeypatch.setattr("time.monotonic", lambda: 0)
+    for _ in range(100):
+        admission.note_answer()
+    for now, limit in ((LONGEST_WAIT_S, 100), (LONGEST_WAIT_S + 1, 32)):
+        monkeypatch.setattr("time.monotonic", lambda now=now: now)
+        admission.in_hand = limit - 1
+        assert not admission.is_full()
+        admission.in_hand = limit
+        assert admission.is_full()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,14 @@ class ImageSizeError(ImageError):
     """An image has more bytes or pixels than raybody takes."""
 
 
+class OptionError(RaybodyError):
+    """One option's value is wrong. A form can mark that option's field."""
+
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 

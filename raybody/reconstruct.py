@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Buffer, Iterable, Iterator
+from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.sighting import Sighting
-from raybody.errors import ClipError, ImageError, RaybodyError
+from raybody.errors import ClipError, ImageError, OptionError, RaybodyError
 from raybody.geometry.camera import Camera
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
@@ -43,6 +43,7 @@ class Description:
     index: int  # of that photo among the views
     people: list[dict[str, Any]]  # each Person's fields, without those that were not asked for
     views: int  # in which someone was found
+    picked: int = 0  # among the people
 
     def fields(self) -> dict[str, Any]:
         """Those of a Row that come from the photo."""
@@ -107,8 +108,12 @@ class Reconstructor:
         height_cm: float | None = None,
         posed: bool = True,
         measured: bool = True,
+        picks: Sequence[int] = (),
     ) -> Description:
-        """The people in the first view that shows any. All views inform the largest's shape."""
+        """The people in the first view that shows any. All views inform one person's shape.
+
+        `picks` has that person's place among each view's people. By default it is the largest.
+        """
         if height_cm is not None:
             check_height(height_cm)
         sightings = enumerate(self._look_at(view) for view in _at_least_one(views))
@@ -118,8 +123,13 @@ class Reconstructor:
         else:
             return Description(sighting.photo, index, [], 0)
         shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
-        others = [estimate for _, other in sightings for estimate in self._largest_shape(other)]
-        shapes[0] = _fused([shapes[0], *others], height_cm)
+        picked = _picked(picks, index, len(shapes))
+        others = [
+            self._shapes.from_photo(other.shown, [found[_picked(picks, view, len(found))]])[0]
+            for view, other in sightings
+            if (found := other.landmarks)
+        ]
+        shapes[picked] = _fused([shapes[picked], *others], height_cm)
         people = [
             {
                 "box": sighting.box_in_photo(found.box),
@@ -135,7 +145,7 @@ class Reconstructor:
                 self.body, betas
             )
             people = [person | pose for person, pose in zip(people, poses, strict=True)]
-        return Description(sighting.photo, index, people, 1 + len(others))
+        return Description(sighting.photo, index, people, 1 + len(others), picked)
 
     def predict_batch(
         self, images: Iterable[ImageInput] | ImageInput
@@ -250,6 +260,15 @@ def _at_least_one(images: Iterable[ImageInput]) -> Iterator[ImageInput]:
         yield image
     if is_empty:
         raise ImageError("No images were given. Give at least one.")
+
+
+def _picked(picks: Sequence[int], view: int, people: int) -> int:
+    pick = picks[view] if view < len(picks) else 0
+    if pick >= people:
+        raise OptionError(
+            f"Image {view + 1} has no person {pick}. Pick from 0 to {people - 1}.", "person"
+        )
+    return pick
 
 
 def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> ShapeEstimate:

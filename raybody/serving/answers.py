@@ -2,22 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from fastapi import HTTPException, Response
-from urllib3 import encode_multipart_formdata
 
-from raybody.errors import ImageError, ImageSizeError
-from raybody.export.meshes import PlacedBody
-from raybody.export.previews import draw_preview
-from raybody.io.images import Photo, encode_image, load_photo
+from raybody.errors import ImageError, ImageSizeError, OptionError
+from raybody.io.images import Photo, load_photo
 from raybody.reconstruct import Reconstructor
 from raybody.records.person import Row
+from raybody.serving.formats import Result
 from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE, VIEWS_HEADER
 from raybody.serving.schema import Options, PoseRow, ShapeRow
 from raybody.serving.uploads import Upload
 
-MEDIA_TYPES = {"json": "application/json", "glb": "model/gltf-binary", "png": "image/png"}
 _SEND_BYTES = " Send the file's bytes, as curl's --data-binary does, and not JSON, base64 or a URL."
 
 
@@ -37,28 +33,15 @@ ROUTES = {
 
 
 def answer(model: Reconstructor, route: Route, uploads: list[Upload], options: Options) -> Response:
+    if len(options.picks) > len(uploads):
+        raise OptionError("person has more numbers than there are images. Give one each.", "person")
     found = model.with_options(options.people, options.pose_method).describe(
-        _photos(uploads), options.height_cm, route.posed, route.measured
+        _photos(uploads), options.height_cm, route.posed, route.measured, picks=options.picks
     )
     row = route.row(path=uploads[found.index].name, model_id=model.model_id, **found.fields())
-
-    def encoded(kind: str) -> bytes:
-        if kind == "json":
-            return row.model_dump_json().encode()
-        if kind == "png":
-            return encode_image(draw_preview(found.photo, row.people, model.body), "PNG")
-        largest = row.people[0]
-        if route.posed:
-            return PlacedBody.posed(model.body, largest).to_bytes("glb")
-        return PlacedBody.t_posed(model.body, largest.shape).to_bytes("glb")
-
-    kind = options.format if row.people else "json"
-    if kind == "all":
-        parts: Any = {k: (f"person.{k}", encoded(k), media) for k, media in MEDIA_TYPES.items()}
-        body, media_type = encode_multipart_formdata(parts)
-    else:
-        body, media_type = encoded(kind), MEDIA_TYPES[kind]
-    return Response(body, media_type=media_type, headers={VIEWS_HEADER: str(found.views)})
+    response = Result(row, found.picked, found.photo, model.body, options).response()
+    response.headers[VIEWS_HEADER] = str(found.views)
+    return response
 
 
 def _photos(uploads: list[Upload]) -> Iterator[Photo]:

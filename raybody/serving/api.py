@@ -15,8 +15,10 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from raybody.errors import OptionError
 from raybody.reconstruct import Reconstructor
-from raybody.serving.answers import MEDIA_TYPES, ROUTES, Route, answer
+from raybody.serving.answers import ROUTES, Route, answer
+from raybody.serving.formats import FILE_TYPES
 from raybody.serving.protocol import (
     GATE_MARK,
     MAX_BODY_BYTES,
@@ -88,7 +90,7 @@ def create_api(model: Reconstructor, health: Health, run: Runner, has_key: bool)
         return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
     api.mount("/page", StaticFiles(directory=_PAGE))
-    for kind in (HTTPException, RequestValidationError, Exception):
+    for kind in (HTTPException, RequestValidationError, OptionError, Exception):
         api.add_exception_handler(kind, partial(_on_fault, health))
     api.add_middleware(_BehindTheGate, health=health)
     description = api.openapi()  # FastAPI keeps it
@@ -111,7 +113,9 @@ async def _on_fault(health: Health, _: Request, error: Exception) -> Response:
             cause += f". POST an image to one of {', '.join(ROUTES)}, or see /docs."
         return fault_response(error.status_code, cause, health, error.headers)
     if isinstance(error, RequestValidationError):
-        return fault_response(422, explain(error.errors()), health)
+        error = explain(error.errors())
+    if isinstance(error, OptionError):
+        return fault_response(422, str(error), health, option=error.option)
     return fault_response(500, f"raybody failed with {type(error).__name__}.", health)
 
 
@@ -135,11 +139,11 @@ class _BehindTheGate:
 
 def _success() -> dict[str, Any]:
     files = {"schema": {"type": "string", "format": "binary"}}
-    media_types = MEDIA_TYPES["glb"], MEDIA_TYPES["png"], "multipart/form-data"
+    media_types = [one.media_type for name, one in FILE_TYPES.items() if name != "json"]
     views = {"description": "In how many images somebody was found.", "schema": {"type": "integer"}}
     return {
         "description": "As `format` says. A photo with nobody in it has the status `no_person`.",
-        "content": dict.fromkeys(media_types, files),
+        "content": dict.fromkeys([*media_types, "multipart/form-data"], files),
         "headers": {VIEWS_HEADER: views},
     }
 

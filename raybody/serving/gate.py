@@ -54,7 +54,7 @@ def middlewares() -> list[Middleware]:
         allow_origins=(origins := allowed_origins()),
         allow_methods=("GET", "POST"),
         allow_headers=("Authorization", "X-API-Key"),
-        expose_headers=(MODEL_HEADER, VIEWS_HEADER, "Retry-After"),
+        expose_headers=(MODEL_HEADER, VIEWS_HEADER, "Retry-After", "Content-Disposition"),
     )
     return [Middleware(Gate), cors] if origins else [Middleware(Gate)]
 

@@ -25,6 +25,7 @@ _HEALTH_HEADERS = {
 class Fault(BaseModel, protected_namespaces=()):
     status: Literal["error"] = "error"
     error: str = Field(description="The cause, and how to fix it.")
+    option: str | None = Field(None, description="The option that is wrong, if one is.")
     model_id: str | None = Field(None, description="Null until a replica has answered.")
 
 
@@ -47,9 +48,14 @@ class Health(BaseModel, protected_namespaces=()):
 
 
 def fault_response(
-    status: int, message: str, health: Health | None, headers: Mapping[str, str] | None = None
+    status: int,
+    message: str,
+    health: Health | None,
+    headers: Mapping[str, str] | None = None,
+    option: str | None = None,
 ) -> Response:
     model_id = health.model_id if health else None
-    body = Fault(error=message.encode(errors="backslashreplace").decode(), model_id=model_id)
+    cause = message.encode(errors="backslashreplace").decode()
+    body = Fault(error=cause, option=option, model_id=model_id)
     headers = {**(headers or {}), **(health.as_headers() if health else {})}
     return Response(body.model_dump_json(), status, headers, "application/json")

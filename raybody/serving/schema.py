@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
 from raybody.records.person import Person, Row, Shape
+from raybody.serving.protocol import MAX_IMAGES
 from raybody.shape.height import ADULT_CM
 
 _POSE_FIELDS = (
@@ -20,19 +21,33 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     people: People = Field("all", description="Everyone, or only the main person, which is faster.")
+    person: str = Field(
+        "0",
+        pattern=r"^[0-9]{1,3}(,[0-9]{1,3})*$",
+        max_length=4 * MAX_IMAGES,
+        description="Who is picked, as a place in `people`: 0 is the largest. "
+        "For several images, give one number each, as in `2,0`.",
+    )
     height_cm: float = Field(
         None,  # type: ignore[assignment]  # a query has no way to say null
         ge=ADULT_CM[0],
         le=ADULT_CM[1],
-        description="The largest person's height. It narrows every interval.",
+        description="The picked person's height. It narrows every interval.",
     )
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
-    format: Literal["json", "glb", "png", "all"] = Field(
+    format: Literal["json", "glb", "png", "overlay", "all"] = Field(
         "json",
-        description="The row, the largest person's mesh, a preview, or all three as form data "
-        "with the parts json, glb and png. "
+        description="The row, the picked person's mesh, a preview, the bodies over the photo, "
+        "or all of them as form data in parts with those names. "
         "If nobody is found, the answer is always the row.",
     )
+    frame: Literal["camera", "upright"] = Field(
+        "camera", description="Where the mesh is: as the camera saw it, or upright on the floor."
+    )
+
+    @property
+    def picks(self) -> list[int]:
+        return [int(number) for number in self.person.split(",")]
 
 
 def _row_of(name: str, **changed: Any) -> type[Row]:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from raybody.errors import OptionError
 from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.serving.schema import Options
 from raybody.shape.height import ADULT_CM
@@ -75,17 +76,21 @@ async def read_request(request: Request, options: Options) -> tuple[list[Upload]
         raise HTTPException(400, _NO_FILE)
     typed = {name: part for name, part in parts if isinstance(part, str) and part}
     for name in typed.keys() & request.query_params.keys():
-        raise HTTPException(422, f"{name} is in both the query and the form. Give it once.")
+        raise OptionError(f"{name} is in both the query and the form. Give it once.", name)
     try:
         return uploads, Options.model_validate(dict(request.query_params) | typed)
     except ValidationError as error:
-        raise HTTPException(422, explain(error.errors())) from error
+        raise explain(error.errors()) from error
 
 
-def explain(problems: Any) -> str:
+def explain(problems: Any) -> OptionError:
     name, message = problems[0]["loc"][-1], problems[0]["msg"]
     if problems[0]["type"] == "extra_forbidden":
-        return f"There is no option {name!r}. Choose from {', '.join(Options.model_fields)}."
+        choices = ", ".join(Options.model_fields)
+        return OptionError(f"There is no option {name!r}. Choose from {choices}.")
+    if name == "person":
+        return OptionError("person must be a number from 0, or one for each image: 2,0.", name)
     if name == "height_cm":
-        return "height_cm must be a number of centimetres from {} to {}.".format(*ADULT_CM)
-    return f"{name}: {message}."
+        cause = "height_cm must be a number of centimetres from {} to {}.".format(*ADULT_CM)
+        return OptionError(cause, name)
+    return OptionError(f"{name}: {message}.", name)

@@ -62,6 +62,35 @@ def test_several_images_give_one_shape(server, model, photos, skier):
     assert np.allclose(row.people[0].shape.betas, model.fuse(views, 170).betas, atol=0.005)
 
 
+def test_the_height_and_the_other_views_belong_to_the_person_picked(server, model, photos, skier):
+    group = (photos / "dinner.jpg").read_bytes()
+    unpicked = model.predict(group)
+
+    def people(person, *views):
+        fields = [("image", ("a.jpg", view)) for view in views]
+        path = f"/v1/shape?height_cm=199&person={person}"
+        return [one["shape"] for one in server.request("POST", path, fields=fields).json()["people"]]
+
+    first, second, *_ = people("0,1", BLANK, group)
+    assert np.allclose(first["betas"], unpicked[0].shape.betas, atol=0.005)
+    assert second["measurements"]["height_cm"]["value"] == pytest.approx(199, abs=0.05)
+    fused, other_way_round = people("1,0", group, skier)[1], people("0,1", skier, group)[0]
+    assert np.allclose(fused["betas"], other_way_round["betas"], atol=0.005)
+    assert not np.allclose(fused["betas"], second["betas"], atol=0.005)
+    refusal = server.request("POST", "/v1/shape?people=one&person=1", body=skier).json()
+    assert "Pick from 0 to 0" in refusal["error"] and refusal["option"] == "person"
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_as"),
+    [("C:\\me\\Zoë; 1.jpg", "Zo%C3%AB%3B%201"), ("../a.b.jpg", "a.b"), ("..", "photo")],
+)
+def test_a_mesh_is_an_attachment_named_after_its_photo(server, skier, name, saved_as):
+    fields = {"image": (name, skier), "people": "one", "format": "glb"}
+    headers = server.request("POST", "/v1/shape", fields=fields).headers
+    assert headers["Content-Disposition"] == f"attachment; filename*=utf-8''{saved_as}.glb"
+
+
 @pytest.mark.parametrize("route", ["shape", "pose"])
 def test_meshes_and_previews(server, skier, route):
     glb, png, nobody = (
@@ -86,6 +115,8 @@ def test_meshes_and_previews(server, skier, route):
         ("", {"fields": [("a", ("a", BLANK)), ("b", ("b.jpg", BLANK[:50]))]}, 415, "b.jpg: "),
         ("?height_cm=17", {"body": BLANK}, 422, "centimetres from 120 to 230"),
         ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
+        ("?person=-1", {"body": BLANK}, 422, "a number from 0"),
+        ("?person=0,0", {"body": BLANK}, 422, "more numbers than there are images"),
         ("?people=one", {"fields": {"a": ("a", BLANK), "people": "all"}}, 422, "once"),
     ],
 )

@@ -1,0 +1,92 @@
+"""A result in each format that a request can ask for, as a file named after its photo."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PureWindowsPath
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Response
+from urllib3 import encode_multipart_formdata
+
+from raybody.body.model import BodyModel
+from raybody.export.meshes import PlacedBody
+from raybody.export.previews import beside_studio_views, draw_overlay
+from raybody.export.upright import upright
+from raybody.io.images import Photo, Pixels, encode_image
+from raybody.records.person import Person, Row
+from raybody.serving.schema import Options
+
+_MAX_STEM_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class FileType:
+    media_type: str
+    suffix: str
+    disposition: str = "inline"  # /docs shows all but attachments, and garbles a mesh as text
+
+
+FILE_TYPES = {
+    "json": FileType("application/json", ".json"),
+    "glb": FileType("model/gltf-binary", ".glb", "attachment"),
+    "png": FileType("image/png", ".preview.png"),
+    "overlay": FileType("image/jpeg", ".overlay.jpg"),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    row: Row
+    picked: int
+    photo: Photo
+    body: BodyModel
+    options: Options
+
+    def response(self) -> Response:
+        kind = self.options.format if self.row.people else "json"
+        if kind == "all":
+            parts: Any = {
+                name: (self._stem + one.suffix, self._encoded(name), one.media_type)
+                for name, one in FILE_TYPES.items()
+            }
+            content, media_type = encode_multipart_formdata(parts)
+            file_type = FileType(media_type, ".multipart", "attachment")
+        else:
+            content, file_type = self._encoded(kind), FILE_TYPES[kind]
+        name = quote(self._stem + file_type.suffix)
+        headers = {"Content-Disposition": f"{file_type.disposition}; filename*=utf-8''{name}"}
+        return Response(content, media_type=file_type.media_type, headers=headers)
+
+    def _encoded(self, kind: str) -> bytes:
+        match kind:
+            case "glb":
+                return self._mesh().to_bytes("glb")
+            case "png":
+                preview = beside_studio_views(self._overlay, self._person, self.body)
+                return encode_image(preview, "PNG")
+            case "overlay":
+                return encode_image(self._overlay, "JPEG")
+        return self.row.model_dump_json().encode()
+
+    @property
+    def _person(self) -> Person:
+        return self.row.people[self.picked]
+
+    @cached_property
+    def _stem(self) -> str:
+        stem = PureWindowsPath(self.row.path).stem  # which parts folders at both slashes
+        return "".join(filter(str.isprintable, stem[:_MAX_STEM_LENGTH])).strip(". ") or "photo"
+
+    @cached_property
+    def _overlay(self) -> Pixels:
+        others = [person for person in self.row.people if person is not self._person]
+        return draw_overlay(self.photo, [self._person, *others], self.body)
+
+    def _mesh(self) -> PlacedBody:
+        person = self._person
+        if person.transl is None:
+            return PlacedBody.t_posed(self.body, person.shape)
+        if self.options.frame == "upright":
+            person = upright(person, self.body)
+        return PlacedBody.posed(self.body, person)

@@ -69,7 +69,9 @@ def test_the_height_and_the_other_views_belong_to_the_person_picked(server, mode
     def people(person, *views):
         fields = [("image", ("a.jpg", view)) for view in views]
         path = f"/v1/shape?height_cm=199&person={person}"
-        return [one["shape"] for one in server.request("POST", path, fields=fields).json()["people"]]
+        return [
+            one["shape"] for one in server.request("POST", path, fields=fields).json()["people"]
+        ]
 
     first, second, *_ = people("0,1", BLANK, group)
     assert np.allclose(first["betas"], unpicked[0].shape.betas, atol=0.005)

@@ -13,8 +13,8 @@ from raybody.io.storage import LocalFolder
 
 _DAY_S = 24 * 60 * 60
 OFFLINE_FIX = (
-    "Check the network and run `raybody download --all`, or set RAYBODY_CACHE to a copy of the folder "
-    "that it filled on another machine."
+    "Check the network and run `raybody download --all`, or set RAYBODY_CACHE to a copy of the "
+    "folder that it filled on another machine."
 )
 
 

@@ -21,6 +21,10 @@ class OptionError(RaybodyError):
         self.option = option
 
 
+class EvidenceError(OptionError):
+    """What was given about one person does not fit together."""
+
+
 class StorageError(RaybodyError):
     """A folder, bucket or object cannot be read or written."""
 

@@ -20,20 +20,20 @@ from raybody.io.storage import as_utf8
 from raybody.io.videos import is_video, read_frames
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
-from raybody.records.person import Person, Row, Shape, SubjectRow
+from raybody.records.person import Person, Row, Sex, Shape, SubjectRow
 from raybody.runtime import Runtime
 from raybody.runtime.batching import in_order
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
-from raybody.shape.height import check_height
+from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.weights import Weights
 
 People = Literal["all", "one"]
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
 # tests/test_model_id.py fails until then, and running it as a script raises it.
-_PIPELINE_VERSION = 3
+_PIPELINE_VERSION = 4
 _VIDEO_FRAMES = 24
 
 
@@ -95,12 +95,21 @@ class Reconstructor:
         """Otherwise each network is loaded, and found to be damaged, when it is first needed."""
         self._front_end.load_all()
 
-    def predict(self, image: ImageInput, height_cm: float | None = None) -> list[Person]:
+    def predict(
+        self,
+        image: ImageInput,
+        height_cm: float | None = None,
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
+    ) -> list[Person]:
         """The people in a file, its bytes, a PIL image or an RGB uint8 array, largest first.
 
-        `height_cm` belongs to the largest. Raises ImageError if the image cannot be read.
+        `height_cm`, `mass_kg` and `sex` belong to the largest. Raises ImageError if the image
+        cannot be read, and EvidenceError if it plainly contradicts the mass.
         """
-        return [Person(**fields) for fields in self.describe([image], height_cm).people]
+        found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex)
+        return [Person(**fields) for fields in found.people]
 
     def describe(
         self,
@@ -109,13 +118,15 @@ class Reconstructor:
         posed: bool = True,
         measured: bool = True,
         picks: Sequence[int] = (),
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
     ) -> Description:
         """The people in the first view that shows any. All views inform one person's shape.
 
         `picks` has that person's place among each view's people. By default it is the largest.
         """
-        if height_cm is not None:
-            check_height(height_cm)
+        known = Known(height_cm, mass_kg, sex)
         sightings = enumerate(self._look_at(view) for view in _at_least_one(views))
         for index, sighting in sightings:  # noqa: B007
             if sighting.detections:
@@ -129,7 +140,7 @@ class Reconstructor:
             for view, other in sightings
             if (found := other.landmarks)
         ]
-        shapes[picked] = _fused([shapes[picked], *others], height_cm)
+        shapes[picked] = _fused([shapes[picked], *others], known)
         people = [
             {
                 "box": sighting.box_in_photo(found.box),
@@ -162,26 +173,29 @@ class Reconstructor:
             ahead = self.images_at_once - 1
             return list(in_order(lambda one: pool.submit(attempt, one), _several(images), ahead))
 
-    def predict_row(self, path: str, image: ImageInput, height_cm: float | None = None) -> Row:
+    def predict_row(self, path: str, image: ImageInput, known: Known = NOTHING_KNOWN) -> Row:
         """The same as `predict`, as a row of the table. A bad image gives an `error` row."""
         try:
             photo = load_photo(image)
         except ImageError as error:
             return Row.failed(path, error, self.model_id)
-        return Row(path=path, model_id=self.model_id, **self.describe([photo], height_cm).fields())
+        found = self.describe([photo], **vars(known))
+        return Row(path=path, model_id=self.model_id, **found.fields())
 
     def fuse(
-        self, images: Iterable[ImageInput] | ImageInput, height_cm: float | None = None
+        self,
+        images: Iterable[ImageInput] | ImageInput,
+        height_cm: float | None = None,
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
     ) -> Shape:
         """One shape from photos of one person, or paths of videos. Each one's largest is used."""
-        return self.fuse_row("", _at_least_one(_several(images)), height_cm).sure_shape()
+        known = Known(height_cm, mass_kg, sex)
+        return self.fuse_row("", _at_least_one(_several(images)), known).sure_shape()
 
-    def fuse_row(
-        self, subject: str, images: Iterable[ImageInput], height_cm: float | None
-    ) -> SubjectRow:
+    def fuse_row(self, subject: str, images: Iterable[ImageInput], known: Known) -> SubjectRow:
         """The same as `fuse`, as a row. It goes on past a bad image, and notes the first."""
-        if height_cm is not None:
-            check_height(height_cm)
         estimates, errors = [], []
         for number, image in enumerate(images):
             try:
@@ -196,19 +210,24 @@ class Reconstructor:
             status="ok" if estimates else "error" if errors else "no_person",
             error=errors[0] if errors else None,
             images=len(estimates),
-            height_cm=height_cm,
+            **vars(known),
             model_id=self.model_id,
-            shape=_fused(estimates, height_cm).to_shape() if estimates else None,
+            shape=_fused(estimates, known).to_shape() if estimates else None,
         )
 
     def fuse_silhouettes(
-        self, masks: Iterable[np.ndarray] | np.ndarray, height_cm: float | None = None
+        self,
+        masks: Iterable[np.ndarray] | np.ndarray,
+        height_cm: float | None = None,
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
     ) -> Shape:
         """One shape from 2D masks of one whole, standing person, who is True in each."""
         views = list(_several(masks, axes_of_one=2))
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
-        return _fused(self._shapes.from_masks(views), height_cm).to_shape()
+        return _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex)).to_shape()
 
     def lift(
         self,
@@ -271,9 +290,9 @@ def _picked(picks: Sequence[int], view: int, people: int) -> int:
     return pick
 
 
-def _fused(estimates: list[ShapeEstimate], height_cm: float | None) -> ShapeEstimate:
+def _fused(estimates: list[ShapeEstimate], known: Known) -> ShapeEstimate:
     fused = fuse_estimates(estimates) if estimates[1:] else estimates[0]
-    return fused if height_cm is None else fused.given_height(check_height(height_cm))
+    return fused.given(known)
 
 
 def model_id(weights: Weights) -> str:

@@ -21,9 +21,9 @@ from raybody.detection import springs
 from raybody.io.storage import open_folder
 from raybody.labelling.manifest import Manifest
 from raybody.labelling.parts import check_parts
-from raybody.labelling.table import part_names, read_part
+from raybody.labelling.table import part_names, read_part, to_parquet
 from raybody.pose.multiview import model as multiview
-from raybody.records.person import Row, SubjectRow
+from raybody.records.person import Row, Shape, SubjectRow
 from raybody.runtime import Runtime
 from raybody.training.learner import Learner
 from raybody.training.phase1 import Phase1
@@ -76,6 +76,22 @@ def test_rows_keep_every_value(stored, name, record, statuses):
     assert sorted(row.status for row in rows) == statuses
 
 
+def test_old_rows_keep_their_meaning_in_a_new_table(stored, tmp_path):
+    old, new = open_folder(stored / "labels"), open_folder(tmp_path)
+    rows = [row for part in part_names(old) for row in read_part(old, part, Row)]
+    new.write("part", to_parquet(rows))
+    assert read_part(new, "part", Row) == rows
+    written = [one for row in pq.read_table(tmp_path / "part").to_pylist() for one in row["people"]]
+    assert written[0]["shape"]["measurements"]["neck_cm"] is None
+    assert Shape(**written[0]["shape"] | {"caveats": None}).caveats == []
+
+
+def test_weights_with_no_prior_get_the_one_that_they_had(stored):
+    mean, precision = Weights.open(stored / "weights/silhouette-cnn").prior("shape")
+    assert mean[:4] == pytest.approx([0.0202, -0.1649, 0.1268, -0.0468], abs=2e-4)
+    assert precision.diagonal()[:4] == pytest.approx([1.0088, 0.6935, 0.8322, 1.0547], abs=2e-4)
+
+
 def test_the_manifest_admits_the_same_job(stored):
     written = json.loads((stored / "labels/_manifest.json").read_text())
     assert_kept(written, Manifest.model_validate(written).model_dump())
@@ -86,6 +102,8 @@ def test_the_manifest_admits_the_same_job(stored):
 def test_labels_export(stored, tmp_path):
     export(str(stored / "labels"), str(tmp_path), ["csv,coco,obj"])
     paths = pd.read_csv(tmp_path / "measurements.csv")["path"]
+    headings = list(pd.read_csv(tmp_path / "measurements.csv"))
+    assert (len(headings), headings[2], headings[-1]) == (32, "height_cm", "mass_kg_high")
     assert list(paths) == ["Zoë/skier.jpg", "street.jpg"]
     assert list(pd.read_csv(tmp_path / "subjects.csv")["subject"]) == ["Zoë"]
     assert len(json.loads((tmp_path / "keypoints.json").read_text())["annotations"]) == 2

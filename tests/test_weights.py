@@ -40,6 +40,17 @@ def test_a_card_that_does_not_fit_is_refused(folder, change, message):
         Reconstructor(weights=folder)
 
 
+def test_a_network_keeps_the_prior_that_it_was_trained_with(folder, photos):
+    card = json.loads((folder / "model.json").read_text())
+    card["networks"]["shape"]["prior"] = {
+        "mean": [0] * 10,
+        "precision": (1e4 * np.eye(10)).tolist(),
+    }
+    (folder / "model.json").write_text(json.dumps(card))
+    (person,) = Reconstructor("one", weights=folder).predict(photos / "skier.jpg")
+    assert person.shape.betas_std == pytest.approx(0.01, rel=0.02)
+
+
 def test_damaged_and_missing_files_are_refused(folder):
     (folder / "shape.onnx").write_bytes(b"cut")
     with pytest.raises(WeightsError, match=r"shape\.onnx .* does not match"):

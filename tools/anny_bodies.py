@@ -11,7 +11,7 @@ import trimesh
 from jaxtyping import Float, Int
 
 from raybody.body.kinematics import local_from_global, pose_skeleton
-from raybody.body.measurements import Tape
+from raybody.body.measurements import MeasurementName, Tape
 from raybody.geometry.rotations import matrix_from_6d, matrix_from_euler, rotation_between
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, KEYPOINT_NAMES, MIRRORED_JOINTS, SIDES
 
@@ -42,6 +42,10 @@ _LANDMARKS = {
 _R_SMPL_ANNY = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _COLLAR_RAISE_DEGREES = 18
 _ADULT_AGES = (0.68, 0.9)  # on Anny's scale, where 2/3 is a young adult and 1 is old
+_SURVEYED: tuple[MeasurementName, ...] = (
+    "height_cm", "chest_cm", "waist_cm", "hip_cm", "thigh_cm", "upper_arm_cm",
+    "inseam_cm", "arm_length_cm", "shoulder_width_cm", "mass_kg",
+)  # fmt: skip
 _TOLERANCE = np.array([0.3, 0.7, 0.7, 0.7, 0.7, 0.7, 0.5, 0.7, 0.7, 1.5])  # cm, and kg
 
 
@@ -153,7 +157,7 @@ def _t_pose_rotations(joints: np.ndarray, across_left_palm: np.ndarray) -> np.nd
 def survey_targets(
     ansur_files: list[Path], gender: str, count: int, rng: np.random.Generator
 ) -> Float[np.ndarray, "people measurements"]:
-    """Surveyed people in the order of MEASUREMENT_NAMES, with a civilian spread of BMI."""
+    """Surveyed people in the order of _SURVEYED, with a civilian spread of BMI."""
     files = (pd.read_csv(path, encoding="latin1") for path in ansur_files)
     table = pd.concat(file.rename(columns=str.lower) for file in files)
     people = table[table["gender"] == gender]
@@ -197,7 +201,8 @@ def fit_population(
     tape = Tape(nudged.vertices[0], nudged.joints[0], bodies.faces, bodies.weights)
 
     def measure_all(posed: TPosed) -> np.ndarray:
-        return np.array(list(map(tape.measure, posed.vertices, posed.joints, strict=True)))
+        people = map(tape.measure, posed.vertices, posed.joints, strict=True)
+        return np.array([[sizes[name] for name in _SURVEYED] for sizes in people])
 
     measured = measure_all(nudged)
     slopes = (measured[1:] - measured[0]).T / 0.1 / _TOLERANCE[:, None]

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from raybody.cli import options
 from raybody.cli.output import notify, printable, results
-from raybody.errors import ImageError, RaybodyError
+from raybody.errors import EvidenceError, ImageError, RaybodyError
 
 if TYPE_CHECKING:
     from raybody.export.result_folder import ResultFolder
@@ -31,6 +31,8 @@ def predict(
     height: Annotated[
         str | None, Option(help="The largest person's height: 172cm, 1.72m or 5'8\".")
     ] = None,
+    mass: Annotated[str | None, Option(help="Their weight: 68kg, 150lb or 10st10.")] = None,
+    sex: Annotated[str | None, Option(help="Their sex: female or male.")] = None,
     out: Annotated[
         str | None, Option(help="A folder for each image's JSON, preview and GLB.")
     ] = None,
@@ -51,9 +53,9 @@ def predict(
     from raybody.io.videos import is_video
     from raybody.reconstruct import Reconstructor
     from raybody.records.person import Row
-    from raybody.shape.height import parse_height
+    from raybody.shape.known import Known
 
-    height_cm = None if height is None else parse_height(height)
+    known = Known.typed(height, mass, sex)
     for folder_given in filter(lambda path: Path(path).is_dir(), images):
         raise RaybodyError(f"{folder_given} is a folder. Use `raybody label SRC OUT` for folders.")
     for url in filter(lambda path: "://" in path, images):
@@ -66,13 +68,13 @@ def predict(
     )
     saved = None if folder is None else _result_folder(folder, model)
     if same_person:
-        _report_fused(model.fuse_row("", images, height_cm), as_json, saved)
+        _report_fused(model.fuse_row("", images, known), as_json, saved)
         return
     rows = []
     for path in images:
         try:
-            row = model.predict_row(path, photo := load_photo(path), height_cm)
-        except ImageError as error:
+            row = model.predict_row(path, photo := load_photo(path), known)
+        except (ImageError, EvidenceError) as error:
             notify(f"Error: {path}: {error}")
             rows.append(Row.failed(path, error, model.model_id))
             continue

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from raybody.body.family import BodyFamily, TrueShape
-from raybody.body.measurements import MEASUREMENT_NAMES, MeasurementName, measure
+from raybody.body.measurements import MeasurementName, measure
 from raybody.body.model import BETAS, BodyModel
 from raybody.datasets.clips import Clip, DataSet, OnFault, Recording, Sampling, skipping_faults
 from raybody.datasets.fingerprints import recognised_subjects
@@ -19,6 +19,7 @@ from raybody.reconstruct import Reconstructor
 from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Network, Runtime
 from raybody.samples.shape import network_input
+from raybody.shape.known import Known
 from raybody.synthesis.renders import RenderConfig, render_people, seeded
 from raybody.weights import Weights
 
@@ -115,7 +116,8 @@ def render_errors(
         names = {"1 view": 1, f"{len(views)} views": len(views)} if views[1:] else {"model": 1}
         for name, used in names.items():
             images = [view.image for view in views[:used]]
-            shape = model.fuse_row("", images, sizes["height_cm"] if known_height else None).shape
+            known = Known(sizes["height_cm"] if known_height else None)
+            shape = model.fuse_row("", images, known).shape
             betas = shape.betas if shape else np.zeros(BETAS)
             row, baseline = frame_errors(model.body, betas[None], truth, name, **labels)
             baseline["missed"] = row["missed"] = shape is None
@@ -213,5 +215,5 @@ def predict_betas(network: Network, inputs: list[np.ndarray]) -> Betas:
 
 
 def _sizes(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str, float]:
-    sizes: dict[str, float] = dict(zip(MEASUREMENT_NAMES, measure(body, betas), strict=True))
+    sizes: dict[str, float] = dict(measure(body, betas).items())
     return sizes | {"bmi": sizes["mass_kg"] / (sizes["height_cm"] / 100) ** 2}

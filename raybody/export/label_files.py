@@ -8,21 +8,18 @@ from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 import numpy as np
-import pandas as pd
 
 from raybody.body.files import body_to_npz
-from raybody.body.measurements import MEASUREMENT_NAMES
 from raybody.body.model import BodyModel
 from raybody.errors import BodyError
 from raybody.export.meshes import MeshFormat, PlacedBody
-from raybody.export.spreadsheets import to_csv
+from raybody.export.spreadsheets import size_cells, sizes_to_csv
 from raybody.geometry.skeletons import KEYPOINT_BONES, KEYPOINT_NAMES
 from raybody.io.storage import Folder
 from raybody.records.person import Person, Row, Shape, SubjectRow
 
 Format = Literal["glb", "obj", "ply", "npz", "coco", "csv"]
 
-_SIZE_COLUMNS = [name + end for name in MEASUREMENT_NAMES for end in ("", "_low", "_high")]
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"\\|?*]')
 _MAX_NAME_CHARACTERS = 56  # four bytes each, within a file system's 255
 
@@ -42,13 +39,12 @@ class Exporter:
             for number, person in enumerate(row.people):
                 self._write_meshes(f"meshes/{safe_path(row.path)}.{number}", person.shape, person)
                 if "csv" in self._formats:
-                    sizes.append([row.path, number, *_sizes(person.shape)])
+                    sizes.append({"path": row.path, "person": number} | size_cells(person.shape))
                 if "coco" in self._formats:
                     annotations.append(_coco_person(person, len(annotations) + 1, len(images)))
             self.counts.update(images=1, people=len(row.people))
         if "csv" in self._formats:
-            table = pd.DataFrame(sizes, columns=["path", "person", *_SIZE_COLUMNS])
-            self._out.write("measurements.csv", to_csv(table.sort_values(["path", "person"])))
+            self._out.write("measurements.csv", sizes_to_csv(sizes, ["path", "person"]))
         if "coco" in self._formats:
             self._out.write("keypoints.json", _coco_file(images, annotations))
         if "npz" in self._formats:
@@ -59,11 +55,10 @@ class Exporter:
         for row in rows:
             if row.shape:
                 self._write_meshes(f"subjects/{safe_path(row.subject)}", row.shape, None)
-                sizes.append([row.subject, row.images, *_sizes(row.shape)])
+                sizes.append({"subject": row.subject, "images": row.images} | size_cells(row.shape))
         self.counts["subjects"] = len(sizes)
         if sizes and "csv" in self._formats:
-            table = pd.DataFrame(sizes, columns=["subject", "images", *_SIZE_COLUMNS])
-            self._out.write("subjects.csv", to_csv(table.sort_values("subject")))
+            self._out.write("subjects.csv", sizes_to_csv(sizes, ["subject"]))
 
     def _write_meshes(self, stem: str, shape: Shape, person: Person | None) -> None:
         if not self._mesh_formats:
@@ -87,11 +82,6 @@ def safe_path(path: str) -> str:
     parts = [_UNSAFE.sub("_", part)[-_MAX_NAME_CHARACTERS:] for part in path.split("/")]
     safe = "/".join(part if part.strip(". ") else "_" for part in parts)
     return safe if safe == path else f"{safe}-{zlib.crc32(path.encode()):08x}"
-
-
-def _sizes(shape: Shape) -> list[float]:
-    sizes = (shape.measurements[name] for name in MEASUREMENT_NAMES)
-    return [round(number, 1) for size in sizes for number in (size.value, size.low, size.high)]
 
 
 def _coco_person(person: Person, number: int, image: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from raybody.body.measurements import MEASUREMENT_NAMES, measure
+from raybody.body.measurements import measure
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINT_BONES
 from raybody.io.images import Pixels, encode_image
@@ -42,9 +42,7 @@ def _truth(render: Render) -> dict[str, Any]:
         "outfit": person.outfit,
         "body_model": person.body.id,
         "betas": person.betas,
-        "measurements": dict(
-            zip(MEASUREMENT_NAMES, measure(person.body, person.betas), strict=True)
-        ),
+        "measurements": measure(person.body, person.betas),
         "global_orient": axis_angles[0],
         "body_pose": axis_angles[1:].ravel(),
         "transl": render.translation,

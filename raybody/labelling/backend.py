@@ -15,6 +15,7 @@ from raybody.records.person import Row, SubjectRow
 from raybody.runtime import GPU_SHARE, Runtime
 from raybody.shape.estimator import Quality
 from raybody.shape.image_features import DINOV2
+from raybody.shape.known import Known
 from raybody.weights import Weights
 
 _MAX_ACTORS = 512  # for an autoscaler, which has limits of its own
@@ -35,9 +36,7 @@ class RowMaker(Protocol):
 
     def predict_row(self, path: str, image: Any) -> Row: ...
 
-    def fuse_row(
-        self, subject: str, images: Iterable[Any], height_cm: float | None
-    ) -> SubjectRow: ...
+    def fuse_row(self, subject: str, images: Iterable[Any], known: Known) -> SubjectRow: ...
 
 
 class Backend(Protocol):

@@ -11,7 +11,7 @@ import urllib3
 from pydantic import ValidationError
 
 from raybody import cluster
-from raybody.errors import ImageError, RaybodyError, UnlabelledError
+from raybody.errors import EvidenceError, ImageError, RaybodyError, UnlabelledError
 from raybody.io.images import load_photo
 from raybody.labelling.backend import Actors
 from raybody.labelling.digest import UNKNOWN_DEVICE
@@ -29,6 +29,7 @@ from raybody.serving.protocol import (
     Fault,
     Health,
 )
+from raybody.shape.known import Known
 
 _ACTORS = 4
 _IMAGE_FAULTS = (400, 413, 415)
@@ -114,11 +115,9 @@ class Endpoint:
             return Row.failed(path, error, self.model_id)
         return Row(**answer.json() | {"path": path})
 
-    def fuse_row(
-        self, subject: str, images: Iterable[bytes], height_cm: float | None
-    ) -> SubjectRow:
+    def fuse_row(self, subject: str, images: Iterable[bytes], known: Known) -> SubjectRow:
         fields: dict[str, Any] = {"status": "no_person", "images": 0}
-        options = self.options | ({} if height_cm is None else {"height_cm": height_cm})
+        options = self.options | {name: value for name, value in vars(known).items() if value}
         try:
             if images := list(images):
                 answer = self._post(SHAPE, images, options)
@@ -127,7 +126,7 @@ class Endpoint:
                     fields = {"status": "ok", "images": views, "shape": person["shape"]}
         except ImageError as error:
             fields |= {"status": "error", "error": str(error)}
-        return SubjectRow(subject=subject, height_cm=height_cm, model_id=self.model_id, **fields)
+        return SubjectRow(subject=subject, model_id=self.model_id, **vars(known), **fields)
 
     def _post(self, route: str, images: list[bytes], options: dict[str, Any]) -> Any:
         if sum(map(len, images)) > MAX_BODY_BYTES:
@@ -184,14 +183,17 @@ def _request(
     if answer.status == 200:
         return answer
     try:
-        cause = Fault.model_validate_json(answer.data).error
+        fault = Fault.model_validate_json(answer.data)
     except ValidationError:
         raise RaybodyError(
             f"{url} answered {answer.status}, and not as raybody does. Check --endpoint."
         ) from None
+    cause = fault.error
     if answer.status == 401:
         raise RaybodyError(f"{url} refused the API key. Set {KEY_VARIABLE} to the server's.")
     if answer.status in _IMAGE_FAULTS:
         raise ImageError(cause)
+    if fault.option == "mass_kg":
+        raise EvidenceError(cause, fault.option)
     is_this_image = answer.status == 500 or cause == REPLICA_LOST
     raise (UnlabelledError if is_this_image else RaybodyError)(f"{url}: {cause}")

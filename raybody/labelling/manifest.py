@@ -33,7 +33,9 @@ class Manifest(BaseModel, protected_namespaces=()):
             raise RaybodyError(
                 f"{MANIFEST} in {out} is not raybody's. Name another OUT."
             ) from error
-        for name, value in self:
+        if stored.format_version > FORMAT_VERSION:
+            raise RaybodyError(f"{out} is from a newer raybody. Upgrade raybody.")
+        for name, value in self.model_dump(exclude={"format_version"}).items():
             if getattr(stored, name) != value:
                 raise RaybodyError(
                     f"{out} holds labels with {name}={getattr(stored, name)}, "

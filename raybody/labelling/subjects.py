@@ -1,16 +1,16 @@
-"""The user's table of which photos show whom: path, subject and, if known, height."""
+"""The user's table of which photos show whom: path, subject and any of height, weight and sex."""
 
 import csv
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, Folder, as_utf8, open_file
 from raybody.labelling.subjects_csv import Line, read_lines
 from raybody.shape.fusion import MAX_VIEWS
-from raybody.shape.height import parse_height
+from raybody.shape.known import NOTHING_KNOWN, Known
 
 MAX_BYTES = 256 << 20
 
@@ -18,7 +18,7 @@ MAX_BYTES = 256 << 20
 @dataclass(frozen=True)
 class Subject:
     name: str
-    height_cm: float | None
+    known: Known
     files: tuple[FileInfo, ...]
 
 
@@ -37,9 +37,9 @@ def _grouped(
     records: Iterator[Line], source: Folder, images: list[FileInfo], notify: Callable[[str], None]
 ) -> list[Subject]:
     by_path = {_normalised(as_utf8(file.name)): file for file in images}
-    owners, heights, root = (
+    owners, known, root = (
         dict[FileInfo, str](),
-        dict[str, float](),
+        dict[str, Known](),
         _normalised(source.locate("")),
     )
     spellings: dict[str, str] = {}
@@ -68,15 +68,11 @@ def _grouped(
             )
         if owners.setdefault(file, subject) != subject:
             raise ValueError(f"line {line}: {path} also shows {owners[file]}. Give it one subject.")
-        if record.height is not None:
-            try:
-                height = parse_height(record.height)
-            except RaybodyError as error:
-                raise ValueError(f"line {line}: {error}") from error
-            if abs(heights.setdefault(subject, height) - height) > 0.5:
-                raise ValueError(
-                    f"line {line}: {subject} is {heights[subject]:g} cm above. Give one height."
-                )
+        try:
+            here = Known.typed(record.height, record.weight, record.sex)
+            known[subject] = _joined(subject, known.get(subject, NOTHING_KNOWN), here)
+        except RaybodyError as error:
+            raise ValueError(f"line {line}: {error}") from error
     files = defaultdict(list)
     for file, subject in sorted(owners.items()):
         files[subject].append(file)
@@ -84,7 +80,20 @@ def _grouped(
             raise ValueError(f"{subject} has more than {MAX_VIEWS} photos. Keep the best.")
     if not files:
         raise ValueError("it lists no photos.")
-    return [Subject(name, heights.get(name), tuple(files[name])) for name in sorted(files)]
+    return [Subject(name, known[name], tuple(files[name])) for name in sorted(files)]
+
+
+def _joined(subject: str, above: Known, here: Known) -> Known:
+    """One weight or height may be written in two units, and so differ a little."""
+    for kind, unit, old, new in (
+        ("height", "cm", above.height_cm, here.height_cm),
+        ("weight", "kg", above.mass_kg, here.mass_kg),
+    ):
+        if old and new and abs(old - new) > 0.5:
+            raise RaybodyError(f"{subject} is {old:g} {unit} above. Give one {kind}.")
+    if above.sex and here.sex and above.sex != here.sex:
+        raise RaybodyError(f"{subject} is {above.sex} above. Give one sex.")
+    return replace(here, **{name: value for name, value in vars(above).items() if value})
 
 
 def _loosely(name: str) -> str:

@@ -14,8 +14,19 @@ _HEADINGS = {
     "path": re.compile(r"(image|photo|file)? ?(path|file ?name)|image|photo|file"),
     "subject": re.compile(r"(subject|person)( ?(id|name))?"),
     "height": re.compile(r"(height|stature)( ?(in )?(cm|m|in|inches))?"),
+    "weight": re.compile(r"(body ?)?(weight|mass)( ?(in )?(kgs?|lbs?|pounds|st|stone))?"),
+    "sex": re.compile(r"(sex|gender)( (m f|f m))?"),
 }
-_UNKNOWN_HEIGHTS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
+_UNIT_IN_HEADING = re.compile(r"(in|inches|lbs?|pounds|st|stone)$")  # cm, m and kg go unsaid
+_MEANT_BY = {
+    "height": "height", "stature": "height", "weight": "weight", "gender": "sex",
+    "status": None, "right": None, "light": None, "sender": None,  # which only look like them
+}  # fmt: skip
+_ABBREVIATIONS = {"ht": "height", "hgt": "height", "wt": "weight", "wgt": "weight"}
+_NOT_GIVEN = (
+    "", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown",
+    "x", "other", "non-binary", "nonbinary", "prefer not to say",
+)  # fmt: skip
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits, as names are too few to guess by
 _MAX_TITLE_LINES = 20
 _EXAMPLE = "Start it with the line path,subject,height."
@@ -35,7 +46,9 @@ class Line:
     number: int
     path: str
     subject: str
-    height: str | None
+    height: str | None = None
+    weight: str | None = None
+    sex: str | None = None
 
 
 def read_lines(data: bytes, notify: Callable[[str], None]) -> Iterator[Line]:
@@ -62,15 +75,21 @@ def read_lines(data: bytes, notify: Callable[[str], None]) -> Iterator[Line]:
             )
         cells += [""] * (len(header) - len(cells))
         unused |= {n for n, cell in enumerate(cells) if cell and n not in columns.values()}
-        subject, height = cells[columns["subject"]], None
+        subject = cells[columns["subject"]]
         if text.encoding == "cp1252" and _GARBLED_NAME.search(subject):
             raise ValueError(f"line {number}: the name reads as {subject!r}. {_SAVE_AS_UTF8}")
-        if (column := columns.get("height")) is not None:
-            height = _height(cells[column], headings[column])
-        yield Line(number, cells[columns["path"]], subject, height)
+        given = {
+            kind: _with_unit(cells[n], headings[n])
+            for kind, n in columns.items()
+            if kind not in ("path", "subject") and cells[n].lower() not in _NOT_GIVEN
+        }
+        yield Line(number, cells[columns["path"]], subject, **given)
     if unused:
         names = ", ".join(repr(header[n].strip() or f"column {n + 1}") for n in sorted(unused))
-        notify(f"--subjects takes path, subject and height. These columns are not used: {names}.")
+        notify(
+            "--subjects takes path, subject, height, weight and sex. "
+            f"These columns are not used: {names}."
+        )
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
@@ -86,25 +105,29 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
-    """Going on without heights that were meant to be used would change every measurement."""
+    """Going on without a column that was meant to be used would change every measurement."""
     columns = {kind: n for n, heading in enumerate(headings) if (kind := _kind(heading))}
     for other in (heading for heading in headings if not _kind(heading)):
-        if "height" in other or ("height" not in columns and _resembles_height(other)):
-            raise ValueError(f"the column {other!r} is unclear. Call it height, or delete it.")
+        kind = _resembled(other)
+        if kind and (kind in other or kind not in columns):
+            raise ValueError(f"the column {other!r} is unclear. Call it {kind}, or delete it.")
     return columns
 
 
-def _resembles_height(heading: str) -> bool:
-    known = ["height", "stature", "weight", "status", "right", "light"]  # the last four are not it
-    closest = (difflib.get_close_matches(word, known, n=1, cutoff=0.8) for word in heading.split())
-    return heading in ("ht", "hgt") or any(one in (["height"], ["stature"]) for one in closest)
+def _resembled(heading: str) -> str | None:
+    for kind in ("height", "weight"):
+        if kind in heading:
+            return kind
+    for word in heading.split():
+        for close in difflib.get_close_matches(word, _MEANT_BY, n=1, cutoff=0.8):
+            if _MEANT_BY[close]:
+                return _MEANT_BY[close]
+    return _ABBREVIATIONS.get(heading.partition(" ")[0])
 
 
-def _height(cell: str, heading: str) -> str | None:
-    if cell.lower() in _UNKNOWN_HEIGHTS:
-        return None
-    is_in_inches = heading.endswith(("in", "inches")) and re.fullmatch(r"\d+([.,]\d+)?", cell)
-    return f"{cell}in" if is_in_inches else cell
+def _with_unit(cell: str, heading: str) -> str:
+    unit = _UNIT_IN_HEADING.search(heading)
+    return f"{cell} {unit[0]}" if unit and re.fullmatch(r"\d+([.,]\d+)?", cell) else cell
 
 
 def _heading(cell: str) -> str:

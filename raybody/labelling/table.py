@@ -15,7 +15,7 @@ from raybody.errors import DamagedPartError, RaybodyError, StorageError
 from raybody.io.storage import Folder, is_litter
 from raybody.records.person import Row
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a field that an older table lacks gets its default, so give new ones one
 SUBJECTS, PREVIEWS, REPORT = "_subjects", "_previews", "_report.html"
 UNFINISHED = "_unfinished"  # there until a job completes the table
 SET_ASIDE = "_outdated"  # where raybody 0.1 kept parts until it had replaced them

@@ -10,7 +10,14 @@ from typing import Any
 import ray
 
 from raybody.cluster import not_shared
-from raybody.errors import BrokenLinkError, RaybodyError, S3Error, StorageError, UnlabelledError
+from raybody.errors import (
+    BrokenLinkError,
+    EvidenceError,
+    RaybodyError,
+    S3Error,
+    StorageError,
+    UnlabelledError,
+)
 from raybody.io.downloads import cached
 from raybody.io.images import Photo
 from raybody.io.storage import FileInfo, Folder, as_utf8
@@ -180,12 +187,16 @@ class Labeller:
                     errors.append(photo)
                     messages.append(as_utf8(f"{file.name}: {photo}"))
 
-        row = _attempt(self._model.fuse_row, subject.name, readable(), subject.height_cm)
-        if isinstance(row, UnlabelledError):
+        row: SubjectRow | RaybodyError
+        try:
+            row = _attempt(self._model.fuse_row, subject.name, readable(), subject.known)
+        except EvidenceError as error:
+            row = error
+        if isinstance(row, RaybodyError):
             errors.append(row)
             return SubjectRow(
                 subject=subject.name, status="error", error=str(row), images=0,
-                height_cm=subject.height_cm, model_id=self._backend.model_id,
+                model_id=self._backend.model_id, **vars(subject.known),
             )  # fmt: skip
         status = "ok" if row.shape else "error"
         return row.model_copy(update={"status": status, "error": messages[0]}) if messages else row
@@ -206,8 +217,8 @@ def _spares_old_row(error: RaybodyError | None) -> bool:
 
 
 def _still_holds(label: Label[SubjectRow], subject: Subject) -> bool:
-    is_same = (label.origin.files, label.row.height_cm) == (subject.files, subject.height_cm)
-    return is_same and label.row.error is None
+    is_same = label.row.model_dump(include=set(vars(subject.known))) == vars(subject.known)
+    return is_same and label.origin.files == subject.files and label.row.error is None
 
 
 def _attempt[Made: (Row, SubjectRow)](

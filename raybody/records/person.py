@@ -3,12 +3,24 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator, model_validator
 from pydantic_core import core_schema
 
 from raybody.body.measurements import MeasurementName
 from raybody.errors import ImageError
 from raybody.io.storage import as_utf8
+
+Sex = Literal["female", "male"]
+ShapeCaveat = Literal[
+    "no_side_view", "loose_clothes", "cut_off", "views_disagree", "mass_disagrees"
+]
+SHAPE_ADVICE: dict[ShapeCaveat, str] = {
+    "no_side_view": "No picture is from the side, so depth is a guess. Add one.",
+    "loose_clothes": "The clothes look loose. Wear close-fitting ones.",
+    "cut_off": "Part of the body is outside a picture. Step back until head and feet are in it.",
+    "views_disagree": "The pictures disagree. Check that all show one person, standing straight.",
+    "mass_disagrees": "The weight is far from what the pictures show. Check it and its unit.",
+}
 
 
 def _array(listed_as: Any, dtype: type) -> GetPydanticSchema:
@@ -35,6 +47,19 @@ Flags = Annotated[np.ndarray, _array(list[bool], bool)]
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, protected_namespaces=())
 
+    @model_validator(mode="before")
+    @classmethod
+    def _nulls_to_defaults(cls, given: Any) -> Any:
+        """Readers that join older tables to newer ones fill in null for what the older lack."""
+        if not isinstance(given, dict):
+            return given
+        fields = cls.model_fields
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in fields or fields[name].is_required()
+        }
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
@@ -51,7 +76,15 @@ class Shape(_Record):
     betas: Vector
     betas_std: Vector
     body_model: str
-    measurements: dict[MeasurementName, Measurement]
+    measurements: dict[MeasurementName, Measurement]  # an older table's rows have fewer
+    caveats: list[ShapeCaveat] = []
+
+    @field_validator("measurements", mode="before")
+    @classmethod
+    def _only_those_taken(cls, sizes: Any) -> Any:
+        if not isinstance(sizes, dict):
+            return sizes
+        return {name: size for name, size in sizes.items() if size is not None}
 
 
 class Person(_Record):
@@ -101,7 +134,9 @@ class SubjectRow(_Record):
     status: Literal["ok", "no_person", "error"]
     error: str | None = None  # of the first photo that could not be read
     images: int  # in which someone was found
-    height_cm: float | None = None  # as given
+    height_cm: float | None = None  # as given, like the next two
+    mass_kg: float | None = None
+    sex: Sex | None = None
     model_id: str
     shape: Shape | None = None
 

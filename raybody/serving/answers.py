@@ -36,7 +36,13 @@ def answer(model: Reconstructor, route: Route, uploads: list[Upload], options: O
     if len(options.picks) > len(uploads):
         raise OptionError("person has more numbers than there are images. Give one each.", "person")
     found = model.with_options(options.people, options.pose_method).describe(
-        _photos(uploads), options.height_cm, route.posed, route.measured, picks=options.picks
+        _photos(uploads),
+        options.height_cm,
+        route.posed,
+        route.measured,
+        picks=options.picks,
+        mass_kg=options.mass_kg,
+        sex=options.sex,
     )
     row = route.row(path=uploads[found.index].name, model_id=model.model_id, **found.fields())
     response = Result(row, found.picked, found.photo, model.body, options).response()

@@ -1,20 +1,36 @@
 """What the server takes and answers. The rows are the records', less what a route skips."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model
 
+from raybody.errors import RaybodyError
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
-from raybody.records.person import Person, Row, Shape
+from raybody.records.person import Person, Row, Sex, Shape
 from raybody.serving.protocol import MAX_IMAGES
 from raybody.shape.height import ADULT_CM
+from raybody.shape.known import parse_sex
+from raybody.shape.mass import parse_mass
 
 _POSE_FIELDS = (
     "keypoints_2d", "keypoint_confidence", "occluded", "keypoints_3d",
     "global_orient", "body_pose", "transl",
 )  # fmt: skip
 _NULL: Any = (None, None)
+
+
+def _typed(parse: Callable[[str], Any]) -> BeforeValidator:
+    """An option as people type it, read by the command line's parser."""
+
+    def read(text: Any) -> Any:
+        try:
+            return None if text is None else parse(str(text))
+        except RaybodyError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(read)
 
 
 class Options(BaseModel):
@@ -34,6 +50,11 @@ class Options(BaseModel):
         le=ADULT_CM[1],
         description="The picked person's height. It narrows every interval.",
     )
+    mass_kg: Annotated[float, _typed(parse_mass), WithJsonSchema({"type": "string"})] = Field(
+        None,  # type: ignore[assignment]
+        description="Their weight: 68, 68,5 kg, 150 lb or 10 st 10. It narrows every girth.",
+    )
+    sex: Annotated[Sex, _typed(parse_sex)] = Field(None, description="Their sex.")  # type: ignore[assignment]
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
     format: Literal["json", "glb", "png", "overlay", "all"] = Field(
         "json",

@@ -88,6 +88,8 @@ def explain(problems: Any) -> OptionError:
     if problems[0]["type"] == "extra_forbidden":
         choices = ", ".join(Options.model_fields)
         return OptionError(f"There is no option {name!r}. Choose from {choices}.")
+    if problems[0]["type"] == "value_error":
+        return OptionError(message.removeprefix("Value error, "), name)
     if name == "person":
         return OptionError("person must be a number from 0, or one for each image: 2,0.", name)
     if name == "height_cm":

@@ -1,20 +1,41 @@
 """From the network's Gaussian over betas to a Shape with measurements."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from raybody.body.measurements import MEASUREMENT_NAMES, measure, measurement_slopes
+from raybody.body.measurements import (
+    MeasurementName,
+    Sizes,
+    mean_sizes,
+    measure,
+    measurement_slopes,
+)
 from raybody.body.model import BodyModel
-from raybody.records.person import Measurement, Shape
+from raybody.body.population import Prior
+from raybody.errors import EvidenceError
+from raybody.records.person import Measurement, Sex, Shape, ShapeCaveat
+from raybody.shape.known import Known
+from raybody.shape.sexes import MALENESS, sex_regression
 
 _STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
 # What even the best betas miss, as a share of each measurement: ten betas leave about 2.5 cm of
 # girth, and a tape's place and the breath add a little. More would overshoot 90% on renders.
-_UNMODELLED_SHARES = np.array([1e-5, 0.025, 0.025, 0.025, 0.025, 0.035, 0.015, 0.015, 0.02, 0.04])
-_HEIGHT = MEASUREMENT_NAMES.index("height_cm")
+_UNMODELLED_SHARES: Sizes = {
+    "height_cm": 0, "chest_cm": 0.025, "waist_cm": 0.025, "hip_cm": 0.025, "thigh_cm": 0.025,
+    "upper_arm_cm": 0.035, "inseam_cm": 0.015, "arm_length_cm": 0.015, "shoulder_width_cm": 0.02,
+    "mass_kg": 0.04, "neck_cm": 0.04, "underbust_cm": 0.03, "natural_waist_cm": 0.03,
+    "wrist_cm": 0.05, "calf_cm": 0.04, "sleeve_cm": 0.025, "across_shoulders_cm": 0.035,
+    "back_length_cm": 0.04, "outseam_cm": 0.02,
+}  # fmt: skip
+# A weight must be this many standard deviations and this factor away from the pictures' own.
+# Pictures lean to the average, so a very heavy or thin person's true weight is often far off.
+_DOUBTFUL_MASS, _IMPOSSIBLE_MASS = (2.5, 1.25), (3.5, 1.65)
+_EXACT_SHARE = 1e-5  # so that a given size lies inside its own interval
+_MAX_STEPS, _CLOSE_ENOUGH = 20, 1e-3
 
 
 @dataclass(frozen=True)
@@ -22,16 +43,21 @@ class ShapeEstimate:
     body: BodyModel
     mean: Float[np.ndarray, " betas"]
     covariance: Float[np.ndarray, "betas betas"]
+    prior: Prior  # that its network was trained with
+    caveats: tuple[ShapeCaveat, ...] = ()
+    exact: tuple[MeasurementName, ...] = ()  # those that the user gave
 
-    def given_height(self, height_cm: float) -> "ShapeEstimate":
-        """Gaussian conditioning. Height is all but linear in the betas, so a few steps hit it."""
-        slope = measurement_slopes(self.body)[_HEIGHT]
-        gain = self.covariance @ slope / (slope @ self.covariance @ slope)
-        mean = self.mean
-        for _ in range(3):
-            mean = mean + gain * (height_cm - measure(self.body, mean)[_HEIGHT])
-        covariance = self.covariance - np.outer(gain, slope @ self.covariance)
-        return ShapeEstimate(self.body, mean, covariance)
+    def given(self, known: Known) -> "ShapeEstimate":
+        """Raises EvidenceError for a weight that the pictures plainly contradict."""
+        estimate = self if known.sex is None else self._given_sex(known.sex)
+        sizes: Sizes = {} if known.height_cm is None else {"height_cm": known.height_cm}
+        if known.mass_kg is not None:
+            caveats = estimate._given_sizes(sizes)._caveats_about(known.mass_kg)
+            estimate, sizes["mass_kg"] = estimate.with_caveats(*caveats), known.mass_kg
+        return estimate._given_sizes(sizes)
+
+    def with_caveats(self, *caveats: ShapeCaveat) -> "ShapeEstimate":
+        return replace(self, caveats=(*self.caveats, *caveats))
 
     def to_shape(self) -> Shape:
         return Shape(**self.fields())
@@ -42,17 +68,61 @@ class ShapeEstimate:
             "betas_std": np.sqrt(np.maximum(np.diag(self.covariance), 0)),
             "body_model": self.body.id,
             "measurements": self._measurements() if measured else None,
+            "caveats": self.caveats,
         }
 
-    def _measurements(self) -> dict[str, Measurement]:
-        slopes = measurement_slopes(self.body)
-        spreads = np.sqrt(np.maximum(np.sum(slopes @ self.covariance * slopes, axis=1), 0))
-        values = measure(self.body, self.mean)
-        # In proportion, so that no interval reaches zero.
-        factors = np.exp(
-            _STANDARD_DEVIATIONS_IN_90_PERCENT * np.hypot(spreads / values, _UNMODELLED_SHARES)
+    def _given_sex(self, sex: Sex) -> "ShapeEstimate":
+        regression = sex_regression(self.body)
+        slope = regression.slope
+        gain = self.covariance @ slope / (slope @ self.covariance @ slope + regression.variance)
+        mean = self.mean + gain * (MALENESS[sex] - regression.at_mean - slope @ self.mean)
+        covariance = self.covariance - np.outer(gain, slope @ self.covariance)
+        return replace(self, mean=mean, covariance=covariance)
+
+    def _given_sizes(self, sizes: Sizes) -> "ShapeEstimate":
+        """Gaussian conditioning, in steps, since mass is not linear in the betas."""
+        if not sizes:
+            return self
+        slopes = np.array([measurement_slopes(self.body)[name] for name in sizes])
+        gains = np.linalg.solve(slopes @ self.covariance @ slopes.T, slopes @ self.covariance).T
+        mean, wanted, typical = self.mean, np.array(list(sizes.values())), mean_sizes(self.body)
+        for _ in range(_MAX_STEPS):
+            measured = measure(self.body, mean)
+            misses = wanted - [measured[name] for name in sizes]
+            if abs(misses).max() < _CLOSE_ENOUGH:
+                break
+            # The slopes are the mean shape's, and a heavier body gains mass faster.
+            steepness = [max(measured[name] / typical[name], 1) ** 0.5 for name in sizes]
+            mean = mean + gains @ (misses / steepness)
+        covariance = self.covariance - gains @ slopes @ self.covariance
+        return replace(self, mean=mean, covariance=covariance, exact=tuple(sizes))
+
+    def _caveats_about(self, mass_kg: float) -> list[ShapeCaveat]:
+        seen_kg = measure(self.body, self.mean)["mass_kg"]
+        gap, spread = abs(math.log(mass_kg / seen_kg)), self._log_spread("mass_kg", seen_kg)
+        is_doubtful, is_impossible = (
+            gap > max(deviations * spread, math.log(factor))
+            for deviations, factor in (_DOUBTFUL_MASS, _IMPOSSIBLE_MASS)
         )
-        return {
-            name: Measurement(value=value, low=value / factor, high=value * factor)
-            for name, value, factor in zip(MEASUREMENT_NAMES, values, factors, strict=True)
-        }
+        if is_impossible:
+            raise EvidenceError(
+                f"The weight is given as {mass_kg:.0f} kg, but this person looks about "
+                f"{seen_kg:.0f} kg. Check it and its unit, as in 68kg or 150lb, or leave it out.",
+                "mass_kg",
+            )
+        return ["mass_disagrees"] if is_doubtful else []
+
+    def _measurements(self) -> dict[str, Measurement]:
+        measurements: dict[str, Measurement] = {}
+        for name, value in measure(self.body, self.mean).items():
+            factor = math.exp(_STANDARD_DEVIATIONS_IN_90_PERCENT * self._log_spread(name, value))
+            measurements[name] = Measurement(value=value, low=value / factor, high=value * factor)
+        return measurements
+
+    def _log_spread(self, name: MeasurementName, value: float) -> float:
+        """In proportion, so that no interval reaches zero."""
+        if name in self.exact:
+            return _EXACT_SHARE
+        slope = measurement_slopes(self.body)[name]
+        spread = math.sqrt(max(slope @ self.covariance @ slope, 0))
+        return math.hypot(spread / value, _UNMODELLED_SHARES[name])

@@ -1,11 +1,11 @@
 """Runs the shape networks of a weights folder, on detected people or on bare masks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from raybody.body.population import prior
 from raybody.detection.blazepose import Landmarks
 from raybody.geometry.crops import Pyramid
 from raybody.runtime import Network, Runtime
@@ -16,6 +16,7 @@ from raybody.shape.inputs import SHAPE_INPUTS
 from raybody.shape.masks import checked_mask
 from raybody.shape.widths import profile_of_mask
 from raybody.weights import Weights
+from raybody.weights.architectures import Role
 
 Quality = Literal["default", "best"]
 
@@ -38,15 +39,16 @@ class ShapeEstimator:
             head, dinov2 = self._image_networks
             features = np.stack([image_features(dinov2, photo, landmarks) for landmarks in people])
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
-        return self._estimates(means, evidence)
+        return self._estimates(means, evidence, "shape")
 
     def from_masks(self, masks: Sequence[np.ndarray]) -> list[ShapeEstimate]:
         """Each is the mean over the mask and its mirror image."""
         checked = [checked_mask(mask, number) for number, mask in enumerate(masks)]
         profiles = [profile_of_mask(side) for mask in checked for side in (mask, mask[:, ::-1])]
-        both = self._estimates(*self._mask_network(np.stack(profiles, dtype=np.float32)))
+        means, evidence = self._mask_network(np.stack(profiles, dtype=np.float32))
+        both = self._estimates(means, evidence, "masks")
         return [
-            ShapeEstimate(a.body, (a.mean + b.mean) / 2, (a.covariance + b.covariance) / 2)
+            replace(a, mean=(a.mean + b.mean) / 2, covariance=(a.covariance + b.covariance) / 2)
             for a, b in zip(both[::2], both[1::2], strict=True)
         ]
 
@@ -54,8 +56,11 @@ class ShapeEstimator:
     def _mask_network(self) -> Network:
         return self._weights.load("masks", self._runtime)
 
-    def _estimates(self, means: np.ndarray, evidence: np.ndarray) -> list[ShapeEstimate]:
+    def _estimates(
+        self, means: np.ndarray, evidence: np.ndarray, role: Role
+    ) -> list[ShapeEstimate]:
         body, evidence = self._weights.body, evidence.astype(np.float64)
-        covariances = np.linalg.inv(prior(body)[1] + evidence @ evidence.mT)
+        prior = self._weights.prior(role)
+        covariances = np.linalg.inv(prior.precision + evidence @ evidence.mT)
         pairs = zip(means.astype(np.float64), covariances, strict=True)
-        return [ShapeEstimate(body, mean, covariance) for mean, covariance in pairs]
+        return [ShapeEstimate(body, mean, covariance, prior) for mean, covariance in pairs]

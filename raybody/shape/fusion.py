@@ -1,11 +1,11 @@
 """Several estimates of one person's shape, made into one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
 
-from raybody.body.population import prior
 from raybody.geometry.arrays import Array, namespace_of
 from raybody.shape.estimate import ShapeEstimate
 
@@ -17,14 +17,14 @@ _COPY_DISTANCE = 1.1  # saving a photo again moves it by up to 1, and a new view
 
 
 def fuse_estimates(estimates: Sequence[ShapeEstimate]) -> ShapeEstimate:
-    body, (prior_mean, prior_precision) = estimates[0].body, prior(estimates[0].body)
+    prior_mean, prior_precision = estimates[0].prior
     means = np.stack([estimate.mean for estimate in estimates])
     precisions = np.linalg.inv([estimate.covariance for estimate in estimates])
     weights = view_weights(means, precisions, np.ones(len(means)))
     mean, precision = fused(means - prior_mean, precisions, weights, prior_precision)
     of_one_view = np.linalg.inv(np.average(precisions, axis=0, weights=weights))
     covariance = (1 - _SHARED_ERROR) * np.linalg.inv(precision) + _SHARED_ERROR * of_one_view
-    return ShapeEstimate(body, prior_mean + mean, covariance)
+    return replace(estimates[0], mean=prior_mean + mean, covariance=covariance)
 
 
 def view_weights(

@@ -11,10 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 from pydantic import BaseModel, StringConstraints
 
 from raybody import assets
 from raybody.body.model import BodyModel, open_body
+from raybody.body.population import VERSION_1, Prior, prior
 from raybody.errors import StorageError, WeightsError
 from raybody.io.storage import Folder, open_folder
 from raybody.runtime import Runtime
@@ -56,6 +58,18 @@ class Training(BaseModel):
     subjects: list[str] | None = None  # fingerprints of those trained on. 0.1 recorded none.
 
 
+class StoredPrior(BaseModel):
+    """The people that a network was trained on, to which its evidence is added."""
+
+    mean: list[float]
+    precision: list[list[float]]
+
+    @classmethod
+    def of(cls, body: BodyModel) -> "StoredPrior":
+        mean, precision = prior(body)
+        return cls(mean=mean.tolist(), precision=precision.tolist())
+
+
 class NetworkCard(BaseModel):
     architecture: str
     sha256: dict[_FileName, str]
@@ -63,6 +77,7 @@ class NetworkCard(BaseModel):
     precision: str = "float32"  # that CPUs compute in
     outputs: list[str] | None = None  # the fields, if the module returns a NamedTuple
     int8_errors: dict[str, float] | None = None  # of each output, as a share of its spread
+    prior: StoredPrior | None = None  # of a network that gives betas
 
 
 class ModelCard(BaseModel):
@@ -109,6 +124,11 @@ class Weights:
 
     def architecture(self, role: Role) -> str:
         return self._network(role).architecture
+
+    def prior(self, role: Role) -> Prior:
+        if stored := self._network(role).prior:
+            return Prior(np.array(stored.mean), np.array(stored.precision))
+        return prior(self.body, VERSION_1)
 
     def load(self, role: Role, runtime: Runtime) -> Callable[..., Any]:
         """Batched arrays in, and float32 arrays out: by name too, if the module names them."""
@@ -162,6 +182,7 @@ class Weights:
             precision="int8" if len(calibration) else "float32",
             outputs=stored.outputs,
             int8_errors=stored.int8_errors,
+            prior=StoredPrior.of(body) if role in ("shape", *_FOR_ONE_BODY) else None,
         )
         if body != self.body:
             for dropped in _FOR_ONE_BODY:

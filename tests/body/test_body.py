@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import smplx
 import torch
@@ -6,8 +7,11 @@ from smplx.utils import Struct
 
 from raybody import assets
 from raybody.body.kinematics import local_from_global, pose_skeleton
-from raybody.body.measurements import MEASUREMENT_NAMES, Girth, measure
+from raybody.body.measurements import Girth, measure
+from raybody.body.population import prior
 from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.shape.estimate import ShapeEstimate
+from raybody.shape.known import Known
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +47,29 @@ def test_the_mesh_is_closed_and_has_smpl_s_counts(body):
 
 def test_random_adults_measure_like_surveyed_ones(body):
     people = [measure(body, betas) for betas in body.population_betas[::3]]
-    means = dict(zip(MEASUREMENT_NAMES, np.mean(people, axis=0), strict=True))
+    means = pd.DataFrame(people).mean()
     # ANSUR II, with the sexes weighted equally. Our people are stretched to BMI 50.
     survey = {"height_cm": 169.4, "chest_cm": 100.7, "waist_cm": 90.8, "hip_cm": 102.3}
     for name, value in (survey | {"inseam_cm": 81.4, "mass_kg": 77.2}).items():
         assert means[name] == pytest.approx(value, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("sex", "height_cm", "mass_kg", "survey"),
+    [  # ANSUR II's means. The last two are from the natural waist, which it gives as a height.
+        ("female", 162.8, 67.8, (94.7, 86.1, 102.1, 33.0, 15.5, 37.3, 54.4, 38.0, 102.6)),
+        ("male", 175.6, 85.5, (105.9, 94.1, 102.0, 39.8, 17.6, 39.2, 59.3, 44.3, 109.1)),
+    ],
+)
+def test_each_sex_measures_as_in_the_survey(body, sex, height_cm, mass_kg, survey):
+    mean, precision = population = prior(body)
+    anyone = ShapeEstimate(body, mean, np.linalg.inv(precision), population)
+    sizes = measure(body, anyone.given(Known(height_cm, mass_kg, sex)).mean)
+    names = ["chest", "waist", "hip", "neck", "wrist", "calf", "sleeve", "back_length", "outseam"]
+    assert [sizes[f"{name}_cm"] for name in names] == pytest.approx(survey, abs=2)
+    assert sizes["underbust_cm"] < sizes["chest_cm"] - 5
+    assert sizes["natural_waist_cm"] < sizes["waist_cm"] + 0.5
+    assert 3 < sizes["across_shoulders_cm"] - sizes["shoulder_width_cm"] < 7
 
 
 def test_a_tape_bridges_hollows():
@@ -56,5 +78,5 @@ def test_a_tape_bridges_hollows():
     ring = np.stack([radii * np.cos(angles), np.zeros(80), radii * np.sin(angles)], axis=1)
     tube = np.concatenate([ring, np.add(ring, (0, 1, 0))])
     faces = np.array([[i + 80, i, (i + 1) % 80 + 80] for i in range(80)])
-    girth = Girth.cut(tube, faces, np.ones(160, bool), axis=1, level=0.5)
+    girth = Girth.cut(tube, faces, np.ones(160, bool), normal=np.array([0, 1, 0]), level=0.5)
     assert girth.length(tube) == pytest.approx(2 * np.pi, rel=0.005)

@@ -16,6 +16,7 @@ from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject, read_subjects
 from raybody.labelling.table import provisional
 from raybody.labelling.worker import Folders, Labeller, Setup
+from raybody.shape.known import Known
 from raybody.weights import Weights
 
 IMAGES = [FileInfo(name, 1, "") for name in ("a/1.jpg", "a/2.jpg", "zoe\u0308.jpg")]
@@ -25,7 +26,9 @@ CLEAN = "path,subject,height\na/1.jpg,007,172\na/2.jpg,007,\nzoë.jpg,Zoë,\n"
 def read(tmp_path, text, encoding="utf-8", notify=print):
     (tmp_path / "s.csv").write_bytes(text.encode(encoding))
     subjects = read_subjects(str(tmp_path / "s.csv"), open_folder("/photos"), IMAGES, notify)
-    return [(s.name, s.height_cm and round(s.height_cm), len(s.files)) for s in subjects]
+    return [
+        (s.name, s.known.height_cm and round(s.known.height_cm), len(s.files)) for s in subjects
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -66,10 +69,10 @@ def test_a_doubtful_table_is_refused_by_line(tmp_path, old, new, cause):
 
 def test_columns_that_are_not_used_are_named(tmp_path):
     notices = []
-    table = "path,subject,Weight,status,empty,\na/1.jpg,A,68,new,,x\n"
+    table = "path,subject,Age,status,empty,\na/1.jpg,A,68,new,,x\n"
     assert read(tmp_path, table, notify=notices.append) == [("A", None, 1)]
     (notice,) = notices
-    assert "not used: 'Weight', 'status', 'column 6'." in notice
+    assert "not used: 'Age', 'status', 'column 6'." in notice
 
 
 @pytest.mark.parametrize(
@@ -77,6 +80,43 @@ def test_columns_that_are_not_used_are_named(tmp_path):
 )
 def test_other_headings_for_the_height(tmp_path, heading, cell):
     assert read(tmp_path, f"path,subject,{heading}\na/1.jpg,A,{cell}") == [("A", 173, 1)]
+
+
+def known_in(tmp_path, text):
+    (tmp_path / "s.csv").write_text(text)
+    (subject,) = read_subjects(str(tmp_path / "s.csv"), open_folder("/photos"), IMAGES, print)
+    return subject.known
+
+
+@pytest.mark.parametrize(
+    ("headings", "first", "second"),
+    [
+        ("weight;sex", "68,0 kg;female", "150 lb;F"),
+        ("Mass (kg);Gender", "68;", "n/a;Woman"),
+        ("Weight (lbs);Sex (M/F)", "150;f", "10 st 10;prefer not to say"),
+    ],
+)
+def test_weight_and_sex_may_be_on_any_of_a_subjects_lines(tmp_path, headings, first, second):
+    known = known_in(tmp_path, f"path;subject;{headings}\na/1.jpg;A;{first}\na/2.jpg;A;{second}")
+    assert (round(known.mass_kg), known.sex) == (68, "female")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("A,,,", "A,,75,", "line 3: A is 68 kg above"),
+        ("A,,,", "A,,,m", "line 3: A is female above"),
+        (",68,", ",6.8,", "line 2: '6.8' is not an adult's weight"),
+        (",68,f\na/2.jpg,A,,", ",,f\na/2.jpg,A,,290", "line 3: .* is a BMI of 98"),
+        (",f\n", ",1\n", "line 2: Cannot read the sex '1'"),
+        ("weight", "wieght", "'wieght' is unclear. Call it weight"),
+        ("weight", "weight (g)", "'weight g' is unclear"),
+    ],
+)
+def test_a_doubtful_weight_or_sex_is_refused_by_line(tmp_path, old, new, cause):
+    table = "path,subject,height,weight,sex\na/1.jpg,A,172,68,f\na/2.jpg,A,,,\n"
+    with pytest.raises(RaybodyError, match=cause):
+        known_in(tmp_path, table.replace(old, new))
 
 
 def test_a_name_that_starts_with_a_hash_is_no_comment(tmp_path):
@@ -138,7 +178,7 @@ def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatc
     monkeypatch.setattr(ray, "get", lambda backend: backend)
     monkeypatch.setattr(Reconstructor, "fuse_row", lambda *_: 1 / 0)
     backend = OwnModels(Weights.open(), "one", "learned", "default")
-    shard = Shard((), (Subject("A", None, files[:1]),))
+    shard = Shard((), (Subject("A", Known(), files[:1]),))
     labeller = Labeller(Setup(Folders(source, out, list(files)), backend, {}, "cpu"))
     outcome = labeller({"item": Assignment(shard)})["outcome"]
     assert outcome.failure is None and outcome.digest.counts["unfetched"] == 1

@@ -39,8 +39,10 @@ def test_curl_gets_the_people_of_predict(run, server, model, photos, how):
 
 def test_options_hold_for_one_request(server, skier):
     fields = {"image": ("a", skier), "height_cm": "181", "pose_method": "multiview"}
-    answer = server.request("POST", "/v1/reconstruct?people=one", fields=fields).json()
-    assert_same_people(answer, Reconstructor("one", pose_method="multiview").predict(skier, 181))
+    route = "/v1/reconstruct?people=one&sex=male"
+    answer = server.request("POST", route, fields=fields | {"mass_kg": "82,5 kg"}).json()
+    model = Reconstructor("one", pose_method="multiview")
+    assert_same_people(answer, model.predict(skier, 181, mass_kg=82.5, sex="male"))
 
 
 def test_each_route_leaves_out_what_it_does_not_do(server, skier):
@@ -115,6 +117,9 @@ def test_meshes_and_previews(server, skier, route):
         ("", {"body": b"P5 17000 17000 255\n"}, 413, "megapixels"),
         ("", {"body": b"http://example.com/a.jpg"}, 415, "not JSON, base64 or a URL"),
         ("", {"fields": [("a", ("a", BLANK)), ("b", ("b.jpg", BLANK[:50]))]}, 415, "b.jpg: "),
+        ("?mass_kg=heavy", {"body": BLANK}, 422, "Cannot read the weight 'heavy'"),
+        ("?sex=1", {"body": BLANK}, 422, "Write female or male"),
+        ("?height_cm=200&mass_kg=35", {"body": BLANK}, 422, "BMI of 9"),
         ("?height_cm=17", {"body": BLANK}, 422, "centimetres from 120 to 230"),
         ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
         ("?person=-1", {"body": BLANK}, 422, "a number from 0"),

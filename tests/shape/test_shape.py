@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from raybody.body.family import BodyFamily
-from raybody.body.measurements import MEASUREMENT_NAMES, measure
-from raybody.body.population import approximate_bmi, sample_betas
+from raybody.body.measurements import measure
+from raybody.body.population import approximate_bmi, prior, sample_betas
 from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.shape import render_errors, summarise
 from raybody.io.images import encode_image
@@ -14,6 +14,7 @@ from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import parse_height
+from raybody.shape.known import Known
 from raybody.synthesis.filming import Filming, Subject
 from raybody.synthesis.renders import RenderConfig
 
@@ -25,8 +26,8 @@ def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(model):
 
 
 def test_a_known_height_is_met_and_narrows_the_other_intervals(body):
-    unknown = ShapeEstimate(body, np.zeros(10), np.eye(10))
-    before, after = (e.to_shape().measurements for e in (unknown, unknown.given_height(188)))
+    unknown = ShapeEstimate(body, np.zeros(10), np.eye(10), prior(body))
+    before, after = (e.to_shape().measurements for e in (unknown, unknown.given(Known(188))))
     assert after["height_cm"].low == pytest.approx(188, abs=0.05)
     assert after["height_cm"].high == pytest.approx(188, abs=0.05)
     assert after["mass_kg"].value > before["mass_kg"].value + 10
@@ -86,13 +87,13 @@ def turning(body):
     filming = Filming(BodyFamily.open(None), Backgrounds(), OUTFITS, frames=4, seed=0)
     people = sample_betas(body, rng := np.random.default_rng(3), 50)
     person = Subject("neutral", body, people[abs(approximate_bmi(body, people) - 38).argmin()])
-    sizes = dict(zip(MEASUREMENT_NAMES, measure(body, person.betas), strict=True))
+    sizes = measure(body, person.betas)
     return list(filming.turn_around(person, "tight", 400, rng)), sizes
 
 
 def test_bodies_span_bmi_16_to_50(body):
-    sizes = np.array([measure(body, b) for b in sample_betas(body, np.random.default_rng(0), 300)])
-    low, high = np.percentile(sizes[:, -1] / (sizes[:, 0] / 100) ** 2, (2, 98))
+    sizes = [measure(body, b) for b in sample_betas(body, np.random.default_rng(0), 300)]
+    low, high = np.percentile([s["mass_kg"] / (s["height_cm"] / 100) ** 2 for s in sizes], (2, 98))
     assert 15 < low < 18.5 and 45 < high < 52
 
 

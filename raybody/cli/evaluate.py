@@ -160,7 +160,7 @@ def silhouettes(
     data: Annotated[str, Argument(help="ID_front.png, ID_side.png and a CSV of measurements.")],
     weights: options.Weights = None,
 ) -> None:
-    """Girth errors and intervals from front and side masks, beside those of the height alone."""
+    """Girth errors and intervals from front and side masks, beside a regression's."""
     from raybody.evaluation.silhouettes import score_silhouettes
     from raybody.reconstruct import Reconstructor
 

@@ -17,13 +17,22 @@ _X, _Y, _Z = range(3)
 _TUBE_RINGS, _TUBE_SECTORS = 14, 40
 _OVERLAP_M = 0.04  # how far a layer goes on beneath the hem of the next
 
+# Enough that the skin never shows through, though it adds 2.5 cm to a girth.
+CLOTH_M = 0.004
+
 
 class Fitting:
     """One body being dressed. Lengths are shares of the limb, and 1 reaches the wrist or ankle."""
 
     def __init__(
-        self, body: BodyModel, betas: np.ndarray, skin: Material, rng: np.random.Generator
+        self,
+        body: BodyModel,
+        betas: np.ndarray,
+        skin: Material,
+        rng: np.random.Generator,
+        cloth_m: float = CLOTH_M,
     ) -> None:
+        self._cloth_m = cloth_m
         self._body, self._rng = body, rng
         # Column by column, because nearly everything here reads one axis of every vertex.
         self._skin = self._outermost = np.asfortranarray(skin_points := body.vertices.at(betas))
@@ -64,7 +73,7 @@ class Fitting:
 
     def trousers(self, material: Material, length: float, cut: Cut | None) -> None:
         y, hem = self._skin[:, _Y], self._leg_level(length)
-        moved = self._raised(0.004)
+        moved = self._raised(self._cloth_m)
         if cut:
             legs = _ramp(y, self._hip_y + 0.03, self._hip_y - 0.12) * (y > hem - 0.05)
             for side in (self._left, ~self._left):
@@ -76,7 +85,7 @@ class Fitting:
         shoulder, wrist = self._at("left_shoulder", _X), self._at("left_wrist", _X)
         cuff = shoulder + sleeves * (wrist - shoulder)
         hem = self._hip_y + (self._rng.uniform(-0.06, 0.05) if cut else 0.05)
-        moved = self._raised(0.004 + (cut.ease_m / 2 if cut else 0))
+        moved = self._raised(self._cloth_m + (cut.ease_m / 2 if cut else 0))
         if cut:
             armpit = self._at("left_shoulder", _Y) - 0.07
             torso = (1 - self._arms) * _ramp(y, armpit, armpit - 0.1) * (y > hem - 0.05)

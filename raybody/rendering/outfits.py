@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.rendering.drape import Cut
-from raybody.rendering.garments import Fitting
+from raybody.rendering.garments import CLOTH_M, Fitting
 from raybody.rendering.layers import Layer
 from raybody.rendering.materials import Colour, Material, random_cloth, random_hair, random_skin
 
@@ -49,10 +49,16 @@ class DressedBody:
 
 
 def dress(
-    body: BodyModel, betas: Float[np.ndarray, " betas"], outfit: Outfit, rng: np.random.Generator
+    body: BodyModel,
+    betas: Float[np.ndarray, " betas"],
+    outfit: Outfit,
+    rng: np.random.Generator,
+    cloth_m: float = CLOTH_M,
 ) -> DressedBody:
     hair = random_hair(rng)
-    fitting = Fitting(body, betas, random_skin(rng, body.keypoints.at(betas), hair.colour), rng)
+    fitting = Fitting(
+        body, betas, random_skin(rng, body.keypoints.at(betas), hair.colour), rng, cloth_m
+    )
     fitting.shoes(random_cloth(rng))
     _put_on_clothes(fitting, outfit, rng)
     fall_m = rng.uniform(0.1, 0.3) if rng.random() < 0.35 else 0

@@ -14,8 +14,10 @@ from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.mocap.sampling import measuring_poses, sample_poses
+from raybody.rendering.garments import CLOTH_M
 from raybody.rendering.outfits import OUTFITS, DressedBody, dress
 from raybody.rendering.rasteriser import rasterise
+from raybody.samples.outlines import sample_outline, with_outline
 from raybody.samples.stream import Samples
 from raybody.shape.fusion import VIEWS_PER_PERSON
 from raybody.shape.widths import profile_of_mask
@@ -23,6 +25,7 @@ from raybody.synthesis.renders import seeded
 
 _SIZE = 320
 _SHARE_MEASURING = 0.8
+_SHARE_AS_SURVEYED = 0.8  # the rest keep the body model's outline, as soldiers are not everybody
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,10 @@ def person_masks(
     else:
         outfit, yaws = OUTFITS[rng.integers(len(OUTFITS))], rng.uniform(0, 360, VIEWS_PER_PERSON)
         poses = sample_poses(rng, VIEWS_PER_PERSON, cmu_poses(split), standing=0.6, seated=0.05)
-    person = _with_own_bumps(dress(body, betas, outfit, rng), rng)
+    person = dress(body, betas, outfit, rng, cloth_m=rng.uniform(0, CLOTH_M))
+    if rng.random() < _SHARE_AS_SURVEYED:
+        person = with_outline(person, sample_outline(body, betas, rng))
+    person = _with_own_bumps(person, rng)
     for pose, yaw in zip(poses, yaws, strict=True):
         pose[0] = R_CAMERA_FRONTAL @ matrix_from_euler("y", [yaw]) @ pose[0]
         yield _mask(person, pose, rng)

@@ -5,7 +5,9 @@ from itertools import cycle
 import cv2
 import numpy as np
 
+from raybody.body.measurements import MeasurementName
 from raybody.body.model import BodyModel
+from raybody.export.units import Units, as_text, converted
 from raybody.export.upright import upright
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, unit
@@ -21,12 +23,15 @@ _HEIGHT, _MAX_PHOTO_WIDTH = 640, 1400
 _SUPERSAMPLING = 2
 _COLOURS = np.array([MANNEQUIN_BLUE, [0.6, 1, 0.65], [0.88, 0.68, 1], [1, 1, 0.5], [0.5, 1, 1]])
 _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
+_IN_CAPTION: tuple[MeasurementName, ...] = ("height_cm", "mass_kg")
 _PAPER, _INK = 245, (70, 70, 70)
 
 
-def draw_preview(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
+def draw_preview(
+    photo: Photo, people: list[Person], body: BodyModel, units: Units = "metric"
+) -> Pixels:
     """`people` must not be empty. They may lack their pose or their measurements."""
-    return beside_studio_views(draw_overlay(photo, people, body), people[0], body)
+    return beside_studio_views(draw_overlay(photo, people, body), people[0], body, units)
 
 
 def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
@@ -47,11 +52,14 @@ def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
     return cv2.addWeighted(drawn, 0.85, pixels, 0.15, 0)
 
 
-def beside_studio_views(overlay: Pixels, person: Person, body: BodyModel) -> Pixels:
+def beside_studio_views(
+    overlay: Pixels, person: Person, body: BodyModel, units: Units = "metric"
+) -> Pixels:
     dressed = mannequin(body, person.shape.betas, MANNEQUIN_BLUE)
     sizes, caption = person.shape.measurements, "T-pose"
     if sizes:
-        caption += f": {sizes['height_cm'].value:.0f} cm, {sizes['mass_kg'].value:.0f} kg"
+        shown = (converted(name, sizes[name], units) for name in _IN_CAPTION)
+        caption += ": " + ", ".join(as_text(name, size.value) for name, size in shown)
     t_posed = dressed.vertices @ R_CAMERA_FRONTAL.T
     posed = t_posed if person.transl is None else _posed(dressed, upright(person, body))
     panels = [

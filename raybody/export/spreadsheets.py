@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from raybody.body.measurements import MEASUREMENT_NAMES
+from raybody.export.units import Units, converted
 from raybody.records.person import Shape
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -17,11 +18,12 @@ def to_csv(table: pd.DataFrame) -> bytes:
     return text.encode("utf-8-sig", errors="backslashreplace")
 
 
-def size_cells(shape: Shape) -> dict[str, Any]:
+def size_cells(shape: Shape, units: Units = "metric") -> dict[str, Any]:
     """Only the measurements that it has, so an older table gets the columns that it always did."""
+    sizes = (converted(name, size, units) for name, size in shape.measurements.items())
     return {
         name + ending: round(getattr(size, field), 1)
-        for name, size in shape.measurements.items()
+        for name, size in sizes
         for field, ending in _ENDINGS.items()
     }
 

@@ -139,7 +139,7 @@ class _BehindTheGate:
 
 def _success() -> dict[str, Any]:
     files = {"schema": {"type": "string", "format": "binary"}}
-    media_types = [one.media_type for name, one in FILE_TYPES.items() if name != "json"]
+    media_types = sorted({one.media_type for one in FILE_TYPES.values()} - {"application/json"})
     views = {"description": "In how many images somebody was found.", "schema": {"type": "integer"}}
     return {
         "description": "As `format` says. A photo with nobody in it has the status `no_person`.",

@@ -12,10 +12,12 @@ from urllib3 import encode_multipart_formdata
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
 from raybody.export.previews import beside_studio_views, draw_overlay
+from raybody.export.spreadsheets import size_cells, sizes_to_csv
 from raybody.export.upright import upright
 from raybody.io.images import Photo, Pixels, encode_image
 from raybody.records.person import Person, Row
 from raybody.serving.schema import Options
+from raybody.serving.table import Table
 
 _MAX_STEM_LENGTH = 60
 
@@ -32,6 +34,8 @@ FILE_TYPES = {
     "glb": FileType("model/gltf-binary", ".glb", "attachment"),
     "png": FileType("image/png", ".preview.png"),
     "overlay": FileType("image/jpeg", ".overlay.jpg"),
+    "csv": FileType("text/csv", ".csv", "attachment"),
+    "table": FileType("application/vnd.raybody.table+json", ".table.json"),
 }
 
 
@@ -59,14 +63,21 @@ class Result:
         return Response(content, media_type=file_type.media_type, headers=headers)
 
     def _encoded(self, kind: str) -> bytes:
+        units = self.options.units
         match kind:
             case "glb":
                 return self._mesh().to_bytes("glb")
             case "png":
-                preview = beside_studio_views(self._overlay, self._person, self.body)
+                preview = beside_studio_views(self._overlay, self._person, self.body, units)
                 return encode_image(preview, "PNG")
             case "overlay":
                 return encode_image(self._overlay, "JPEG")
+            case "csv":
+                shape = self._person.shape
+                sizes = size_cells(shape, units) if shape.measurements else {}
+                return sizes_to_csv([{"path": self.row.path} | sizes], ["path"])
+            case "table":
+                return Table.of(self._person, self.options).model_dump_json().encode()
         return self.row.model_dump_json().encode()
 
     @property
@@ -76,7 +87,8 @@ class Result:
     @cached_property
     def _stem(self) -> str:
         stem = PureWindowsPath(self.row.path).stem  # which parts folders at both slashes
-        return "".join(filter(str.isprintable, stem[:_MAX_STEM_LENGTH])).strip(". ") or "photo"
+        stem = "".join(filter(str.isprintable, stem[:_MAX_STEM_LENGTH])).strip(". ") or "photo"
+        return f"{stem}-person-{self.picked + 1}" if self.picked else stem
 
     @cached_property
     def _overlay(self) -> Pixels:

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from raybody.errors import RaybodyError
+from raybody.export.units import Units
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
 from raybody.records.person import Person, Row, Sex, Shape
 from raybody.serving.protocol import MAX_IMAGES
-from raybody.shape.height import ADULT_CM
+from raybody.shape.height import parse_height
 from raybody.shape.known import parse_sex
 from raybody.shape.mass import parse_mass
 
@@ -19,6 +20,7 @@ _POSE_FIELDS = (
     "global_orient", "body_pose", "transl",
 )  # fmt: skip
 _NULL: Any = (None, None)
+_AS_TEXT = WithJsonSchema({"type": "string"})
 
 
 def _typed(parse: Callable[[str], Any]) -> BeforeValidator:
@@ -44,24 +46,24 @@ class Options(BaseModel):
         description="Who is picked, as a place in `people`: 0 is the largest. "
         "For several images, give one number each, as in `2,0`.",
     )
-    height_cm: float = Field(
+    height_cm: Annotated[float, _typed(parse_height), _AS_TEXT] = Field(
         None,  # type: ignore[assignment]  # a query has no way to say null
-        ge=ADULT_CM[0],
-        le=ADULT_CM[1],
-        description="The picked person's height. It narrows every interval.",
+        description="The picked person's height: 172, 1,72 m or 5'8\". It narrows every interval.",
     )
-    mass_kg: Annotated[float, _typed(parse_mass), WithJsonSchema({"type": "string"})] = Field(
+    mass_kg: Annotated[float, _typed(parse_mass), _AS_TEXT] = Field(
         None,  # type: ignore[assignment]
         description="Their weight: 68, 68,5 kg, 150 lb or 10 st 10. It narrows every girth.",
     )
     sex: Annotated[Sex, _typed(parse_sex)] = Field(None, description="Their sex.")  # type: ignore[assignment]
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
-    format: Literal["json", "glb", "png", "overlay", "all"] = Field(
+    format: Literal["json", "glb", "png", "overlay", "csv", "table", "all"] = Field(
         "json",
         description="The row, the picked person's mesh, a preview, the bodies over the photo, "
+        "the picked person's measurements for a spreadsheet or as text to show, "
         "or all of them as form data in parts with those names. "
         "If nobody is found, the answer is always the row.",
     )
+    units: Units = Field("metric", description="Of `csv`, `table` and `png`. The row is metric.")
     frame: Literal["camera", "upright"] = Field(
         "camera", description="Where the mesh is: as the camera saw it, or upright on the floor."
     )

@@ -11,7 +11,6 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from raybody.errors import OptionError
 from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
 from raybody.serving.schema import Options
-from raybody.shape.height import ADULT_CM
 
 _NO_FILE = "The form holds no file. Give the part a file name, as curl's -F image=@me.jpg does."
 _FILE = {"type": "string", "format": "binary"}
@@ -92,7 +91,4 @@ def explain(problems: Any) -> OptionError:
         return OptionError(message.removeprefix("Value error, "), name)
     if name == "person":
         return OptionError("person must be a number from 0, or one for each image: 2,0.", name)
-    if name == "height_cm":
-        cause = "height_cm must be a number of centimetres from {} to {}.".format(*ADULT_CM)
-        return OptionError(cause, name)
     return OptionError(f"{name}: {message}.", name)

@@ -6,7 +6,7 @@ import re
 from raybody.errors import RaybodyError
 
 ADULT_CM = (120, 230)
-CM_PER_INCH, _INCHES_PER_FOOT = 2.54, 12
+CM_PER_INCH, INCHES_PER_FOOT = 2.54, 12
 NUMBER = r"\d+(?:\.\d+)?"
 _METRES = r"(?:m|met(?:re|er)s?)\.?"
 _CENTIMETRES = r"(?:cms?|centimet(?:re|er)s?)\.?"
@@ -57,8 +57,8 @@ def _centimetres(typed: str) -> float | None:
             return float(match[1]) * cm_per_unit
     if match := _METRES_AND_CM.fullmatch(typed):
         return 100 * int(match[1]) + float(match[2])
-    if (match := _FEET_AND_INCHES.fullmatch(typed)) and float(match[2] or 0) < _INCHES_PER_FOOT:
-        return CM_PER_INCH * (_INCHES_PER_FOOT * int(match[1]) + float(match[2] or 0))
+    if (match := _FEET_AND_INCHES.fullmatch(typed)) and float(match[2] or 0) < INCHES_PER_FOOT:
+        return CM_PER_INCH * (INCHES_PER_FOOT * int(match[1]) + float(match[2] or 0))
     return None
 
 

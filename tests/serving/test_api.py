@@ -12,9 +12,11 @@ from processes import ROOT, free_ports
 from starlette.testclient import TestClient
 
 from raybody import Reconstructor
+from raybody.body.measurements import MEASUREMENT_NAMES
 from raybody.io.images import encode_image, load_image
 from raybody.records.person import Row
 from raybody.serving.api import create_api
+from raybody.serving.formats import FILE_TYPES
 from raybody.serving.protocol import GATE_MARK, Health
 
 BLANK = encode_image(np.zeros((64, 64, 3), np.uint8), "PNG")
@@ -95,6 +97,25 @@ def test_a_mesh_is_an_attachment_named_after_its_photo(server, skier, name, save
     assert headers["Content-Disposition"] == f"attachment; filename*=utf-8''{saved_as}.glb"
 
 
+def test_the_table_has_every_measurement_in_the_units_asked_for(server, skier):
+    path = "/v1/shape?people=one&format=table&units="
+    metric, imperial = (
+        server.request("POST", path + query, body=skier).json()
+        for query in ("metric", "imperial&height_cm=182.6&mass_kg=80")
+    )
+    assert len(metric["lines"]) == len(imperial["lines"]) == len(MEASUREMENT_NAMES)
+    assert all(re.fullmatch(r"\d+ to \d+ (cm|kg)", line["range"]) for line in metric["lines"])
+    height, weight, *_ = (line["estimate"] for line in imperial["lines"])
+    assert height == "6' 0\"" and float(weight.removesuffix(" lb")) == pytest.approx(176, abs=3)
+    assert ["Give the height" in str(one["notes"]) for one in (metric, imperial)] == [True, False]
+
+
+@pytest.mark.parametrize("route", ["shape", "pose"])
+def test_every_format_comes_from_a_route_that_leaves_something_out(server, skier, route):
+    reply = server.request("POST", f"/v1/{route}?people=one&format=all&frame=upright", body=skier)
+    assert re.findall(rb'form-data; name="(\w+)"', reply.data) == list(map(str.encode, FILE_TYPES))
+
+
 @pytest.mark.parametrize("route", ["shape", "pose"])
 def test_meshes_and_previews(server, skier, route):
     glb, png, nobody = (
@@ -120,7 +141,8 @@ def test_meshes_and_previews(server, skier, route):
         ("?mass_kg=heavy", {"body": BLANK}, 422, "Cannot read the weight 'heavy'"),
         ("?sex=1", {"body": BLANK}, 422, "Write female or male"),
         ("?height_cm=200&mass_kg=35", {"body": BLANK}, 422, "BMI of 9"),
-        ("?height_cm=17", {"body": BLANK}, 422, "centimetres from 120 to 230"),
+        ("?height_cm=17", {"body": BLANK}, 422, "not an adult's in cm or m"),
+        ("?height_cm=17cm", {"body": BLANK}, 422, "120 to 230 cm"),
         ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
         ("?person=-1", {"body": BLANK}, 422, "a number from 0"),
         ("?person=0,0", {"body": BLANK}, 422, "more numbers than there are images"),

@@ -1,5 +1,8 @@
 // Turns one of raybody's GLB files on a plain canvas, which needs no WebGL.
-const ARRAYS = { 5121: Uint8Array, 5125: Uint32Array, 5126: Float32Array };
+import { posedMesh } from "./glb.js";
+
+const ARROWS = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] };
+const GAMMA = 2.2;
 const LIGHT = [-0.35, 0.45, 0.82];
 
 export class Viewer {
@@ -16,12 +19,16 @@ export class Viewer {
       this.turn(event.clientX - last.clientX, event.clientY - last.clientY);
       last = event;
     };
-    canvas.onkeydown = ({ key }) => this.turn({ ArrowLeft: -20, ArrowRight: 20 }[key] ?? 0, 0);
+    canvas.onkeydown = (event) => {
+      if (!ARROWS[event.key]) return;
+      event.preventDefault();
+      this.turn(...ARROWS[event.key]);
+    };
     new ResizeObserver(() => this.turn(0, 0)).observe(canvas);
   }
 
   show(glb) {
-    this.mesh = posedMesh(glb);
+    this.mesh = forDrawing(posedMesh(glb));
     this.yaw = this.pitch = 0;
     this.draw();
   }
@@ -62,43 +69,20 @@ export class Viewer {
   }
 }
 
-function posedMesh(glb) {
-  const length = new DataView(glb).getUint32(12, true);
-  const file = JSON.parse(new TextDecoder().decode(glb.slice(20, 20 + length)));
-  const read = (index) => {
-    const accessor = file.accessors[index], view = file.bufferViews[accessor.bufferView];
-    const start = 28 + length + view.byteOffset;
-    return new ARRAYS[accessor.componentType](glb.slice(start, start + view.byteLength));
-  };
-  const { attributes, indices } = file.meshes[0].primitives[0], motions = [];
-  const unbind = grouped(read(file.skins[0].inverseBindMatrices), 16);
-  (function place(joint, parent) {
-    const { translation, rotation: [x, y, z, w], children = [] } = file.nodes[joint];
-    const degrees = (360 / Math.PI) * Math.atan2(Math.hypot(x, y, z), w);
-    const placed = parent.translate(...translation).rotateAxisAngle(x, y, z, degrees);
-    motions[joint] = placed.multiply(new DOMMatrix(unbind[joint]));
-    for (const child of children) place(child, placed);
-  })(0, new DOMMatrix());
-  const joints = grouped(read(attributes.JOINTS_0), 4), weights = grouped(read(attributes.WEIGHTS_0), 4);
-  const posed = grouped(read(attributes.POSITION), 3).map(([x, y, z], vertex) => {
-    const moved = joints[vertex].map((joint) => motions[joint].transformPoint({ x, y, z }));
-    return [..."xyz"].map((axis) => moved.reduce((sum, p, n) => sum + weights[vertex][n] * p[axis], 0));
-  });
-  const middle = [0, 1, 2].map((axis) => {
-    const values = posed.map((point) => point[axis]);
+/** Centred, with a colour for each face, and the room that it needs as it turns. */
+function forDrawing({ points, faces, colours }) {
+  const middleOf = (axis) => {
+    const values = points.map((point) => point[axis]);
     return (Math.min(...values) + Math.max(...values)) / 2;
-  });
-  const points = posed.map(([x, y, z]) => ({ x: x - middle[0], y: y - middle[1], z: z - middle[2] }));
-  const faces = grouped(read(indices), 3), colours = read(attributes.COLOR_0).map((c) => c ** (1 / 2.2));
-  return {
-    points,
-    faces,
-    colours: faces.map((face) => [0, 1, 2].map((c) => face.reduce((sum, n) => sum + colours[3 * n + c] / 3, 0))),
-    radius: Math.max(...points.map(({ x, z }) => Math.hypot(x, z))),
-    reach: Math.max(...points.map(({ x, y, z }) => Math.hypot(x, y, z))),
   };
-}
-
-function grouped(values, size) {
-  return Array.from({ length: values.length / size }, (_, n) => [...values.subarray(n * size, (n + 1) * size)]);
+  const centring = new DOMMatrix().translate(-middleOf("x"), -middleOf("y"), -middleOf("z"));
+  const centred = points.map((point) => centring.transformPoint(point));
+  const channelOf = (face, channel) => face.reduce((sum, corner) => sum + colours[corner][channel] ** (1 / GAMMA), 0) / 3;
+  return {
+    points: centred,
+    faces,
+    colours: faces.map((face) => [0, 1, 2].map((channel) => channelOf(face, channel))),
+    radius: Math.max(...centred.map(({ x, z }) => Math.hypot(x, z))),
+    reach: Math.max(...centred.map(({ x, y, z }) => Math.hypot(x, y, z))),
+  };
 }

@@ -1,0 +1,12 @@
+export const $ = (id) => document.getElementById(id);
+
+export const fromTemplate = (id) => $(id).content.firstElementChild.cloneNode(true);
+
+export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+/** Points an image's `src` or a link's `href` at a file, and frees the one that it held. */
+export function pointAt(target, attribute, file) {
+  URL.revokeObjectURL(target[attribute]);
+  if (file) target[attribute] = URL.createObjectURL(file);
+  else target.removeAttribute(attribute);
+}

@@ -19,6 +19,7 @@ from raybody.cluster import ray_internals
 from raybody.errors import RaybodyError
 from raybody.serving.access import allowed_origins, key_for, why_not_local
 from raybody.serving.admission import Admission
+from raybody.serving.lingering import LingeringReceive
 from raybody.serving.metrics import Metrics
 from raybody.serving.protocol import (
     DEPLOYMENT,
@@ -73,11 +74,12 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
-        started = time.monotonic()
+        started, receive = time.monotonic(), LingeringReceive(scope, receive)
         with self._metrics.in_flight.track_inprogress():
             try:
                 messages = await self._answer(scope, receive)
             except _Refusal as refusal:
+                await receive.discard_rest()
                 status, cause = refusal.args
                 headers = _HEADERS_TO_ADD.get(status)
                 messages = _messages(fault_response(status, cause, self._health, headers))

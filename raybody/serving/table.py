@@ -22,7 +22,7 @@ _LABELS = {
     "upper_arm_cm": "Upper arm",
     "wrist_cm": "Wrist",
     "across_shoulders_cm": "Across shoulders",
-    "shoulder_width_cm": "Between shoulder joints",
+    "shoulder_width_cm": "Shoulder joints",
     "sleeve_cm": "Sleeve",
     "arm_length_cm": "Arm, joint to joint",
     "back_length_cm": "Back length",

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -198,6 +199,15 @@ def test_a_gigabyte_is_refused_without_being_held(server, headers):
 
     assert server.request("POST", "/v1/pose", headers, body=gigabyte()).status == 413
     assert max(during) - before < 100e6
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.0", "HTTP/1.1\r\nConnection: close", "HTTP/1.1"])
+def test_a_refusal_reaches_a_proxy_that_sends_everything_first(server, version):
+    body, port = bytes(20 << 20), int(server.url.rpartition(":")[2])
+    head = f"POST /v1/pose {version}\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
+        connection.sendall(head.encode() + body)
+        assert connection.recv(100).split()[1] == b"401"
 
 
 def test_metrics_count_answers_and_need_the_key(server):

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from jaxtyping import Float
 
+from raybody.conversion.records import Conversion
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.sighting import Sighting
 from raybody.errors import ClipError, ImageError, OptionError, RaybodyError
@@ -57,6 +58,7 @@ class Reconstructor:
 
     people: "all", or "one" for only the main person, which is several times faster.
     weights: a training job's folder, local or on S3. By default, the shipped weights.
+    body: your SMPL file or folder, for results in that model. By default, the weights' own.
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
@@ -69,6 +71,7 @@ class Reconstructor:
         people: People = "all",
         *,
         weights: str | os.PathLike[str] | Weights | None = None,
+        body: str | os.PathLike[str] | Conversion | None = None,
         device: str = "cpu",
         threads: int | None = None,
         pose_method: PoseMethod = "learned",
@@ -79,8 +82,11 @@ class Reconstructor:
         _check_choice("quality", quality, get_args(Quality))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
-        self.body, self.images_at_once = weights.body, runtime.images_at_once
-        self.model_id = model_id(weights)
+        self._convert = (
+            body if isinstance(body, Conversion) else Conversion.open(weights.body, body)
+        )
+        self.body, self.images_at_once = self._convert.target, runtime.images_at_once
+        self.model_id = self._convert.model_id(model_id(weights))
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
         self._front_end = FrontEnd(runtime)
@@ -109,7 +115,7 @@ class Reconstructor:
         cannot be read, and EvidenceError if it plainly contradicts the mass.
         """
         found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex)
-        return [Person(**fields) for fields in found.people]
+        return [self._convert.person(Person(**fields)) for fields in found.people]
 
     def describe(
         self,
@@ -125,6 +131,7 @@ class Reconstructor:
         """The people in the first view that shows any. All views inform one person's shape.
 
         `picks` has that person's place among each view's people. By default it is the largest.
+        The fields are in the weights' own body model, whatever `body` is.
         """
         known = Known(height_cm, mass_kg, sex)
         sightings = enumerate(self._look_at(view) for view in _at_least_one(views))
@@ -153,7 +160,7 @@ class Reconstructor:
         if posed:
             betas = np.stack([shape.mean for shape in shapes])
             poses = self._poses.estimate(sighting, betas, self._pose_method).fields(
-                self.body, betas
+                self._convert.source, betas
             )
             people = [person | pose for person, pose in zip(people, poses, strict=True)]
         return Description(sighting.photo, index, people, 1 + len(others), picked)
@@ -180,7 +187,7 @@ class Reconstructor:
         except ImageError as error:
             return Row.failed(path, error, self.model_id)
         found = self.describe([photo], **vars(known))
-        return Row(path=path, model_id=self.model_id, **found.fields())
+        return self._convert.row(Row(path=path, model_id=self.model_id, **found.fields()))
 
     def fuse(
         self,
@@ -212,7 +219,7 @@ class Reconstructor:
             images=len(estimates),
             **vars(known),
             model_id=self.model_id,
-            shape=_fused(estimates, known).to_shape() if estimates else None,
+            shape=self._convert.shape(_fused(estimates, known).to_shape()) if estimates else None,
         )
 
     def fuse_silhouettes(
@@ -227,7 +234,8 @@ class Reconstructor:
         views = list(_several(masks, axes_of_one=2))
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
-        return _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex)).to_shape()
+        fused = _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex))
+        return self._convert.shape(fused.to_shape())
 
     def lift(
         self,

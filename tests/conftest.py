@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from other_body import other_body
 from processes import ROOT, free_ports, head_node, serving
 from smpl_files import write_smpl_files
 
 from raybody import Reconstructor
+from raybody.body.files import body_to_npz
 from raybody.body.model import open_body
 from raybody.io import storage
 from raybody.io.downloads import cache_folder
@@ -115,6 +117,13 @@ def smpl_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smpl")
     write_smpl_files(folder / "SMPL_python_v.1.0.0/smpl/models")
     return folder
+
+
+@pytest.fixture(scope="session")
+def other_body_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("other") / "SMPL_NEUTRAL.npz"
+    path.write_bytes(body_to_npz(other_body().body))
+    return path
 
 
 @pytest.fixture(scope="session")

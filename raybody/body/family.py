@@ -44,10 +44,7 @@ class BodyFamily:
         """From a model file and those beside it, or from a folder that holds a neutral model."""
         if location is None:
             return cls(open_body(), _open_genders())
-        if location.lower().endswith(_SUFFIXES):
-            folder, name = open_file(location)
-        else:
-            folder, name = _neutral_in(open_source(location))
+        folder, name = _locate(location)
         target = _read(folder, name)
         if target == open_body():
             return cls.open(None)
@@ -83,6 +80,11 @@ class BodyFamily:
                 f"{self.target.id}. Train phase 1 with this --body, and give that as --weights."
             )
         return replace(self, target=body)
+
+
+def open_model(location: str) -> BodyModel:
+    """A model file, or the neutral model in a folder."""
+    return _read(*_locate(location))
 
 
 def convert_betas(betas: Betas, source: BodyModel, target: BodyModel) -> Betas:
@@ -124,6 +126,12 @@ def _open_genders() -> dict[Gender, BodyModel]:
 
     men, women = np.split(body.population_betas, 2)
     return {"neutral": body, "male": fitted("male", men), "female": fitted("female", women)}
+
+
+def _locate(location: str) -> tuple[Folder, str]:
+    if location.lower().endswith(_SUFFIXES):
+        return open_file(location)
+    return _neutral_in(open_source(location))
 
 
 def _read(folder: Folder, name: str) -> BodyModel:

@@ -73,12 +73,7 @@ class BodyModel:
         local_rotations: Float[np.ndarray, "*batch 24 3 3"],
     ) -> Float[np.ndarray, "*batch vertices 3"]:
         skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
-        rest = self.vertices.at(betas)
-        if self.posedirs is not None:
-            bends = local_rotations[..., 1:, :, :] - np.eye(3)
-            rest = rest + np.tensordot(
-                bends.reshape(*bends.shape[:-3], -1), self.posedirs, (-1, -1)
-            )
+        rest = self.vertices.at(betas) + pose_offsets(self.posedirs, local_rotations)
         return skeleton.skin(rest, self.skin_weights)
 
     def posed_keypoints(
@@ -96,6 +91,17 @@ class BodyModel:
     ) -> Float[np.ndarray, "*batch 6 3"]:
         skeleton = pose_skeleton(self.joints.at(betas), local_rotations)
         return skeleton.skin(self.feet.at(betas), self.skin_weights[FOOT_VERTICES])
+
+
+def pose_offsets(
+    posedirs: Float[np.ndarray, "points 3 207"] | None,
+    local_rotations: Float[np.ndarray, "*batch 24 3 3"],
+) -> Float[np.ndarray, "*batch points 3"] | float:
+    """What the pose blend shapes add to the rest positions."""
+    if posedirs is None:
+        return 0.0
+    bends = (local_rotations[..., 1:, :, :] - np.eye(3)).astype(posedirs.dtype)
+    return np.tensordot(bends.reshape(*bends.shape[:-3], -1), posedirs, (-1, -1))
 
 
 def fingerprint(vertices: ShapedPoints) -> str:

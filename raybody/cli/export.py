@@ -10,37 +10,51 @@ from raybody.errors import RaybodyError
 
 
 def export(
-    table: Annotated[str, Argument(metavar="OUT", help="What `raybody label` wrote.")],
+    table: Annotated[
+        str,
+        Argument(
+            metavar="OUT",
+            help="What `raybody label` or `predict --out` wrote, or a table that you filtered.",
+        ),
+    ],
     folder: Annotated[str, Argument(metavar="DIR", help="A new folder, local or s3://.")],
     formats: Annotated[
         list[str] | None,
-        Option("--format", help="Some of glb,obj,ply,npz,coco,csv.", show_default="all"),
+        Option(
+            "--format",
+            help="Some of glb,obj,ply,npz,coco,csv,training,4d-humans.",
+            show_default="the first six",
+        ),
     ] = None,
     t_pose: Annotated[bool, Option("--t-pose", help="Meshes at rest, and not posed.")] = False,
+    min_size: Annotated[
+        int | None, Option(min=1, help="Only people whose box's longer side has this many pixels.")
+    ] = None,
+    units: options.Units = "metric",
+    body: options.Body = None,
     weights: options.Weights = None,
 ) -> None:
-    """Make meshes, COCO keypoints and a CSV of measurements from a table. No model is run."""
-    from raybody.export.label_files import Exporter, Format
-    from raybody.io.storage import open_new_folder, open_source
-    from raybody.labelling.reading import TableReader
-    from raybody.labelling.table import SUBJECTS, part_names
-    from raybody.records.person import Row, SubjectRow
+    """Make meshes, COCO keypoints, measurements or training files from a table. No model is run."""
+    from raybody.conversion.records import Conversion
+    from raybody.export.filters import choose_filters
+    from raybody.export.label_files import DEFAULT_FORMATS, Exporter, Format
+    from raybody.io.storage import open_new_folder
+    from raybody.labelling.reading import open_rows
     from raybody.weights import Weights
 
     known = get_args(Format)
-    wanted = options.split_list(",".join(formats or known).lower())
+    wanted = options.split_list(",".join(formats or DEFAULT_FORMATS).lower())
     if not wanted or not set(wanted) <= set(known):
         raise RaybodyError(f"--format is {','.join(wanted)!r}. Choose from {','.join(known)}.")
-    source = open_source(table)
-    if not (parts := part_names(source)):
-        raise RaybodyError(f"{source} holds no labels. Give the OUT of `raybody label SRC OUT`.")
-    out = open_new_folder(folder)
-    exporter = Exporter(out, wanted, Weights.open(weights).body, t_pose)
-    reader = TableReader(source)
-    exporter.write_rows(reader.rows(counted(parts, len(parts), "parts"), Row))
-    subject_parts = [f"{SUBJECTS}/{name}" for name in part_names(source / SUBJECTS)]
-    exporter.write_subjects(reader.rows(subject_parts, SubjectRow))
-    done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
-    for warning in reader.warnings():
+    reader, out = open_rows(table), open_new_folder(folder)
+    filters = choose_filters(min_size)
+    conversion = Conversion.open(Weights.open(weights).body, body)
+    exporter = Exporter(out, wanted, conversion, filters, t_pose, units)
+    files = counted(reader.files, len(reader.files), "files")
+    exporter.write(reader.photos(files), reader.subjects())
+    for warning in (*reader.warnings(), *exporter.warnings()):
         notify(warning)
-    results.print(printable(f"Exported {done} to {out}"))
+    for one in filters:
+        results.print(f"{one.option} removed {one.removed} people")
+    done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
+    results.print(printable(f"Exported {done or 'nobody'} to {out}"))

@@ -33,6 +33,7 @@ def label(
     prune: Annotated[
         bool, Option("--prune", help="Allow deleting many rows whose images or subjects are gone.")
     ] = False,
+    body: options.Body = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
@@ -42,7 +43,7 @@ def label(
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose, endpoint, prune,
+        device, verbose, endpoint, prune, body=body,
     )  # fmt: skip
     try:
         with progress_bar("images") as update:

@@ -22,6 +22,9 @@ PoseMethod = Annotated[PoseMethodName, Option(help=POSE_METHOD_HELP)]
 Quality = Annotated[
     Literal["default", "best"], Option(help="`best` adds slower image features to the shape.")
 ]
+Units = Annotated[
+    Literal["metric", "imperial"], Option(help="Of what is shown, and of CSV. JSON stays metric.")
+]
 Mocap = Annotated[
     str | None,
     Option(help="ASF/AMC, BVH or AMASS: a file or a folder.", show_default="the shipped poses"),

@@ -43,6 +43,7 @@ def predict(
     people: options.People = "all",
     pose_method: options.PoseMethod = "learned",
     weights: options.Weights = None,
+    body: options.Body = None,
     device: options.Device = "cpu",
 ) -> None:
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
@@ -64,7 +65,7 @@ def predict(
         raise RaybodyError(f"{video} is a video. Add --same-person to get one shape from it.")
     folder = None if out is None else open_folder(out)
     model = Reconstructor(
-        people, weights=weights, device=device, pose_method=pose_method, quality=quality
+        people, weights=weights, body=body, device=device, pose_method=pose_method, quality=quality
     )
     saved = None if folder is None else _result_folder(folder, model)
     if same_person:

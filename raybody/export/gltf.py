@@ -8,8 +8,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
-from raybody.geometry.skeletons import JOINT_NAMES, PARENTS
+from raybody.export.rig import BONE_NAMES, bone_axes
+from raybody.geometry.rotations import matrix_from_axis_angle, rotate
+from raybody.geometry.skeletons import PARENTS
 from raybody.rendering.outfits import MANNEQUIN_BLUE, painted_sportswear
 from raybody.rendering.rasteriser import vertex_normals
 
@@ -23,12 +26,16 @@ def to_glb(
     axis_angles: Float[np.ndarray, "24 3"],
     translation: Float[np.ndarray, " 3"],
 ) -> bytes:
-    """The mesh is bound in T-pose, and the bones hold the pose. glTF has no pose blend shapes."""
+    """The mesh is bound in T-pose, and the bones hold the pose. glTF has no pose blend shapes.
+
+    The armature is moved up or down until the body's lowest point is on the ground.
+    """
     vertices, joints = body.vertices.at(betas).astype(np.float32), body.joints.at(betas)
     strongest = np.argsort(-body.skin_weights, axis=1)[:, :4]
     weights = np.take_along_axis(body.skin_weights, strongest, axis=1)
     unbind = np.tile(np.eye(4, dtype=np.float32), (len(joints), 1, 1))
-    unbind[:, 3, :3] = -joints  # column-major
+    axes, rotations = bone_axes(joints), matrix_from_axis_angle(axis_angles)
+    unbind[:, :3, :3], unbind[:, 3, :3] = axes, -rotate(axes.mT, joints)  # column-major
     arrays = [
         vertices,
         vertex_normals(vertices, body.faces),
@@ -38,22 +45,15 @@ def to_glb(
         unbind,
         (painted_sportswear(body, betas, MANNEQUIN_BLUE) ** 2.2).astype(np.float32),  # linear
     ]
-    offsets = joints - joints[list(PARENTS)]
-    offsets[0] = joints[0] + translation
-    bones: list[dict[str, Any]] = [
-        {"name": name, "translation": offset.tolist(), "rotation": turn.as_quat().tolist()}
-        for name, offset, turn in zip(
-            JOINT_NAMES, offsets, Rotation.from_rotvec(axis_angles), strict=True
-        )
-    ]
-    for joint, parent in enumerate(PARENTS[1:], start=1):
-        bones[parent].setdefault("children", []).append(joint)
+    bones = _bones(joints, axes, rotations, translation)
+    posed = pose_skeleton(joints, rotations).skin(vertices, body.skin_weights) + translation
+    armature = {"name": "Armature", "children": [0], "translation": [0, -posed[:, 1].min(), 0]}
     attributes = {"POSITION": 0, "NORMAL": 1, "JOINTS_0": 2, "WEIGHTS_0": 3, "COLOR_0": 6}
     document = {
         "asset": {"version": "2.0", "generator": "raybody"},
         "scene": 0,
-        "scenes": [{"nodes": [0, len(bones)]}],
-        "nodes": [*bones, {"name": "body", "mesh": 0, "skin": 0}],
+        "scenes": [{"nodes": [len(bones), len(bones) + 1]}],
+        "nodes": [*bones, {"name": "body", "mesh": 0, "skin": 0}, armature],
         "meshes": [{"primitives": [{"attributes": attributes, "indices": 4, "material": 0}]}],
         "materials": [{"pbrMetallicRoughness": {"metallicFactor": 0}}],
         "skins": [{"joints": list(range(len(bones))), "inverseBindMatrices": 5}],
@@ -67,6 +67,27 @@ def to_glb(
     }
     contents = b"".join(struct.pack("<I", len(data)) + kind + data for kind, data in chunks.items())
     return b"glTF" + struct.pack("<II", 2, 12 + len(contents)) + contents
+
+
+def _bones(
+    joints: Float[np.ndarray, "24 3"],
+    axes: Float[np.ndarray, "24 3 3"],
+    rotations: Float[np.ndarray, "24 3 3"],
+    translation: Float[np.ndarray, " 3"],
+) -> list[dict[str, Any]]:
+    """Each is placed in its parent's axes."""
+    R_parent_rest, offsets = axes[list(PARENTS)].mT, joints - joints[list(PARENTS)]
+    R_parent_rest[0], offsets[0] = np.eye(3), joints[0] + translation
+    turns = Rotation.from_matrix(R_parent_rest @ rotations @ axes).as_quat()
+    bones: list[dict[str, Any]] = [
+        {"name": name, "translation": offset.tolist(), "rotation": turn.tolist()}
+        for name, offset, turn in zip(
+            BONE_NAMES, rotate(R_parent_rest, offsets), turns, strict=True
+        )
+    ]
+    for joint, parent in enumerate(PARENTS[1:], start=1):
+        bones[parent].setdefault("children", []).append(joint)
+    return bones
 
 
 def _layout(arrays: list[np.ndarray]) -> dict[str, Any]:

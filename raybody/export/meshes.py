@@ -1,8 +1,8 @@
-"""One body as a file. All formats share a frame: metres, Y up, with the camera looking down -Z."""
+"""One body as a file, in metres and Y up. The camera is at the origin, and looks down -Z."""
 
 import io
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -22,6 +22,7 @@ class PlacedBody:
     betas: Float[np.ndarray, " betas"]
     axis_angles: Float[np.ndarray, "24 3"]
     translation: Float[np.ndarray, " 3"]
+    frame: Literal["y_up", "t_pose"] = "y_up"
 
     @classmethod
     def posed(cls, body: BodyModel, person: Person) -> "PlacedBody":
@@ -36,20 +37,31 @@ class PlacedBody:
     def t_posed(cls, body: BodyModel, shape: Shape) -> "PlacedBody":
         """Standing on the ground, and facing +Z."""
         sole = body.vertices.at(shape.betas)[:, 1].min()
-        return cls(body, shape.betas, np.zeros((24, 3)), np.array([0, -sole, 0]))
+        return cls(body, shape.betas, np.zeros((24, 3)), np.array([0, -sole, 0]), "t_pose")
 
-    def to_bytes(self, kind: MeshFormat) -> bytes:
+    def to_bytes(self, kind: MeshFormat, **more: Any) -> bytes:
+        """An npz takes `more` in too."""
         if kind == "glb":
             return to_glb(self.body, self.betas, self.axis_angles, self.translation)
         if kind == "npz":
-            np.savez(file := io.BytesIO(), body_model=self.body.id, **self._smplx_parameters())  # type: ignore[arg-type]
-            return file.getvalue()
+            return self._to_npz(more)
         import trimesh
 
         from raybody.export.smplx_mesh import posed_vertices
 
         vertices = posed_vertices(self.body, self._smplx_parameters())
         trimesh.Trimesh(vertices, self.body.faces, process=False).export(file := io.BytesIO(), kind)
+        return file.getvalue()
+
+    def _to_npz(self, more: dict[str, Any]) -> bytes:
+        fields: dict[str, Any] = {
+            "body_model": self.body.id,
+            "frame": self.frame,
+            **self._smplx_parameters(),
+        }
+        if self.frame == "y_up":
+            fields["cam_ext"] = np.diag([*R_CAMERA_FRONTAL.diagonal(), 1])
+        np.savez(file := io.BytesIO(), **fields, **more)
         return file.getvalue()
 
     def _smplx_parameters(self) -> dict[str, np.ndarray]:

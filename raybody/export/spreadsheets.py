@@ -1,21 +1,21 @@
 """CSV that a spreadsheet opens as it is."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from raybody.body.measurements import MEASUREMENT_NAMES
-from raybody.export.units import Units, converted
+from raybody.export.units import Units, converted, unit_of
 from raybody.records.person import Shape
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ENDINGS = {"value": "", "low": "_low", "high": "_high"}
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
+def to_csv(table: pd.DataFrame, starts_file: bool = True) -> bytes:
     """With a byte order mark, without which Excel does not read UTF-8."""
-    text = table.map(_as_text).to_csv(index=False, lineterminator="\r\n")
-    return text.encode("utf-8-sig", errors="backslashreplace")
+    text = table.map(_as_text).to_csv(index=False, header=starts_file, lineterminator="\r\n")
+    return text.encode("utf-8-sig" if starts_file else "utf-8", errors="backslashreplace")
 
 
 def size_cells(shape: Shape, units: Units = "metric") -> dict[str, Any]:
@@ -28,11 +28,8 @@ def size_cells(shape: Shape, units: Units = "metric") -> dict[str, Any]:
     }
 
 
-def sizes_to_csv(rows: list[dict[str, Any]], keys: list[str]) -> bytes:
-    """Sorted by the keys. With no rows, it still has its headings."""
-    headings = [name + ending for name in MEASUREMENT_NAMES for ending in _ENDINGS.values()]
-    table = pd.DataFrame(rows, columns=None if rows else [*keys, *headings])
-    return to_csv(table.sort_values(keys))
+def size_headings(names: Iterable[str], units: Units) -> list[str]:
+    return [unit_of(name, units)[0] + ending for name in names for ending in _ENDINGS.values()]
 
 
 def _as_text(cell: Any) -> Any:

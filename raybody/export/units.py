@@ -11,14 +11,19 @@ Units = Literal["metric", "imperial"]
 _IMPERIAL = {"cm": ("in", CM_PER_INCH), "kg": ("lb", KG_PER_POUND)}
 
 
-def converted(name: str, size: Measurement, units: Units) -> tuple[str, Measurement]:
-    """With its new name: `waist_cm` becomes `waist_in`."""
+def unit_of(name: str, units: Units) -> tuple[str, float]:
+    """The new name, in which `waist_cm` becomes `waist_in`, and its unit's size in the old one."""
     if units == "metric":
-        return name, size
+        return name, 1
     stem, _, metric_unit = name.rpartition("_")
     unit, metric_per_unit = _IMPERIAL[metric_unit]
-    numbers = {field: number / metric_per_unit for field, number in size}
-    return f"{stem}_{unit}", Measurement(**numbers)
+    return f"{stem}_{unit}", metric_per_unit
+
+
+def converted(name: str, size: Measurement, units: Units) -> tuple[str, Measurement]:
+    """With its new name."""
+    name, metric_per_unit = unit_of(name, units)
+    return name, Measurement(**{field: number / metric_per_unit for field, number in size})
 
 
 def as_text(name: str, number: float) -> str:

@@ -19,6 +19,11 @@ class Camera:
         """With no focal length, take a normal lens: one as long as the image's diagonal."""
         return cls(focal_px or float(np.hypot(width, height)), (width / 2, height / 2))
 
+    @property
+    def matrix(self) -> Float[np.ndarray, "3 3"]:
+        x, y = self.centre_px
+        return np.array([[self.focal_px, 0, x], [0, self.focal_px, y], [0, 0, 1]])
+
 
 def project(
     points_camera: Float[np.ndarray, "*batch 3"], camera: Camera

@@ -4,14 +4,15 @@ import errno
 import os
 import re
 import stat
+import tempfile
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
@@ -53,6 +54,14 @@ class Folder(ABC):
     @abstractmethod
     def write(self, name: str, data: bytes) -> None:
         """Readers see the whole file or none of it."""
+
+    @abstractmethod
+    def reading(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """For a file that may not fit in memory."""
+
+    @abstractmethod
+    def writing(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """Like `write`, for a file that may not fit in memory. It appears when the block ends."""
 
     @abstractmethod
     def delete(self, name: str) -> None: ...
@@ -164,16 +173,30 @@ class LocalFolder(Folder):
             return file.read(at_most)
 
     def write(self, name: str, data: bytes) -> None:
+        with self.writing(name) as file:
+            file.write(data)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[IO[bytes]]:
+        with _explained("read", self.path / name), (self.path / name).open("rb") as file:
+            yield file
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[IO[bytes]]:
         target = self.path / name
         # Parquet readers skip names that start with "_", should a crash leave this behind.
         partial = target.with_name(f"_{uuid.uuid4().hex}.partial")
         with _explained("write", target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())  # or a lost machine could leave the name without the data
-            partial.replace(target)
+            try:
+                with partial.open("wb") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())  # or a lost machine could leave only the name
+                partial.replace(target)
+            finally:
+                with suppress(OSError):
+                    partial.unlink()
 
     def delete(self, name: str) -> None:
         with _explained("delete", self.path / name):
@@ -300,12 +323,29 @@ class S3Folder(Folder):
         with self._client("write", name) as client:
             client.put_object(Bucket=self.bucket, Key=self.prefix + name, Body=data)
 
+    @contextmanager
+    def reading(self, name: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:
+            with self._client("read", name) as client:
+                client.download_fileobj(self.bucket, self.prefix + name, file)
+            file.seek(0)
+            yield file
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:
+            yield file
+            file.seek(0)
+            with self._client("write", name) as client:
+                client.upload_fileobj(file, self.bucket, self.prefix + name)
+
     def delete(self, name: str) -> None:
         with self._client("delete", name) as client:
             client.delete_object(Bucket=self.bucket, Key=self.prefix + name)
 
     @contextmanager
     def _client(self, action: str, name: str) -> Iterator[Any]:
+        from boto3.exceptions import Boto3Error  # a large transfer that keeps breaking off
         from botocore import UNSIGNED
         from botocore.exceptions import BotoCoreError, ClientError
         from urllib3.exceptions import SSLError  # which botocore passes on from a body
@@ -313,7 +353,7 @@ class S3Folder(Folder):
         client = None
         try:
             yield (client := s3_client())
-        except (BotoCoreError, ClientError, SSLError) as error:
+        except (Boto3Error, BotoCoreError, ClientError, SSLError) as error:
             reason = " ".join(str(error).split()).rstrip(".")
             if client and client.meta.config.signature_version is UNSIGNED:
                 reason += ". The request had no credentials, as only a public bucket allows"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from raybody import cluster
+from raybody.conversion.records import Conversion
 from raybody.detection.pretrained import FRONT_END
 from raybody.io.images import Photo, load_photo
 from raybody.labelling.subjects import Subject
@@ -79,14 +80,15 @@ class OwnModels:
     people: People
     pose_method: PoseMethod
     quality: Quality
+    conversion: Conversion
 
     @property
     def model_id(self) -> str:
-        return model_id(self.weights)
+        return self.conversion.model_id(model_id(self.weights))
 
     @property
     def body_model(self) -> str:
-        return self.weights.body.id
+        return self.conversion.target.id
 
     def check(self, subjects: list[Subject]) -> None:
         if self.quality == "best":
@@ -111,7 +113,7 @@ class OwnModels:
 
     def start(self, device: str) -> Reconstructor:
         return Reconstructor(
-            self.people, weights=self.weights, device=device, threads=1,
+            self.people, weights=self.weights, body=self.conversion, device=device, threads=1,
             pose_method=self.pose_method, quality=self.quality,
         )  # fmt: skip
 

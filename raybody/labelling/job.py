@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from raybody import cluster
+from raybody.conversion.records import Conversion
 from raybody.errors import RaybodyError, S3Error
 from raybody.io.claims import claimed
 from raybody.io.images import has_image_extension
@@ -46,6 +47,7 @@ class LabelConfig:
     verbose: bool = False
     endpoint: str | None = None
     prune: bool = False
+    body: str | None = None
 
 
 def label_folder(
@@ -55,7 +57,8 @@ def label_folder(
     source, out = open_source(config.source), open_folder(config.out)
     cluster.require_lasting(out, "OUT")
     weights = Weights.open(config.weights)
-    backend = _backend(config, weights)
+    conversion = Conversion.open(weights.body, config.body)
+    backend = _backend(config, weights, conversion)
     manifest = Manifest(
         source=str(source), model_id=backend.model_id, people=config.people,
         pose_method=config.pose_method, quality=backend.quality,
@@ -103,8 +106,8 @@ def label_folder(
             damaged_parts=plan.damaged_parts,
         )
         claim.check()
-        has_body = backend.body_model == weights.body.id
-        write_report(summary, config.previews if has_body else 0, weights.body)
+        has_body = backend.body_model == conversion.target.id
+        write_report(summary, config.previews if has_body else 0, conversion.target)
         hide_litter(out)
         hide_litter(out / SUBJECTS)
         if not digest.counts["unfetched"]:
@@ -112,10 +115,15 @@ def label_folder(
     return summary
 
 
-def _backend(config: LabelConfig, weights: Weights) -> Backend:
-    own = OwnModels(weights, config.people, config.pose_method, config.quality)
+def _backend(config: LabelConfig, weights: Weights, conversion: Conversion) -> Backend:
+    own = OwnModels(weights, config.people, config.pose_method, config.quality, conversion)
     if config.endpoint is None:
         return own
+    if conversion.mapping:
+        raise RaybodyError(
+            "A server answers in its own body model. Leave --body out, and give it to "
+            "`raybody export` afterwards."
+        )
     endpoint = Endpoint.open(config.endpoint, config.people, config.pose_method)
     if config.weights and own.model_id != endpoint.model_id:
         raise RaybodyError(f"{endpoint.url} serves other weights. Leave --weights out.")

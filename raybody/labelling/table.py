@@ -101,13 +101,14 @@ class OpenPart:
     def __init__(self, folder: Folder, data: bytes) -> None:
         self._folder = folder
         self._file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-        self.metadata: dict[bytes, bytes] = self._file.metadata.metadata
-        self._has_checksum = _CHECKSUM_KEY in (self.metadata or {})
+        self.metadata: dict[bytes, bytes] = self._file.metadata.metadata or {}
+        self._has_checksum = _CHECKSUM_KEY in self.metadata
         if self._has_checksum:
             stored = self.metadata[_CHECKSUM_KEY]
             if _checksum(_replace_last(data, stored, _BLANK_CHECKSUM)) != stored:
                 raise ValueError("The checksum differs.")
-        if int(self.metadata[_VERSION_KEY]) > FORMAT_VERSION:
+        # A part that another program saved again has no version.
+        if int(self.metadata.get(_VERSION_KEY, 0)) > FORMAT_VERSION:
             raise RaybodyError(f"{folder} is from a newer raybody. Upgrade raybody.")
 
     def row_keys(self) -> list[str]:

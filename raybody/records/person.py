@@ -8,6 +8,7 @@ from pydantic_core import core_schema
 
 from raybody.body.measurements import MeasurementName
 from raybody.errors import ImageError
+from raybody.geometry.camera import Camera
 from raybody.io.storage import as_utf8
 
 Sex = Literal["female", "male"]
@@ -103,6 +104,11 @@ class Person(_Record):
     shape: Shape
 
     @property
+    def box_size(self) -> np.ndarray:
+        """Width and height."""
+        return self.box[2:] - self.box[:2]
+
+    @property
     def axis_angles(self) -> np.ndarray:
         """The local rotation of each of the 24 joints."""
         return np.concatenate([self.global_orient, self.body_pose]).reshape(-1, 3)
@@ -120,6 +126,15 @@ class Row(_Record):
     @classmethod
     def failed(cls, path: str, error: Exception, model_id: str) -> "Row":
         return cls(path=path, status="error", error=str(error), model_id=model_id)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        if self.width is None or self.height is None:
+            raise ImageError(f"The row of {self.path} has no width and height. Keep both columns.")
+        return self.width, self.height
+
+    def camera_of(self, person: Person) -> Camera:
+        return Camera.for_image(*self.size, person.focal_length)
 
     @field_validator("path", "error", mode="before")
     @classmethod

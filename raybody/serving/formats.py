@@ -6,13 +6,14 @@ from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
+import pandas as pd
 from fastapi import Response
 from urllib3 import encode_multipart_formdata
 
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
 from raybody.export.previews import beside_studio_views, draw_overlay
-from raybody.export.spreadsheets import size_cells, sizes_to_csv
+from raybody.export.spreadsheets import size_cells, to_csv
 from raybody.export.upright import upright
 from raybody.io.images import Photo, Pixels, encode_image
 from raybody.records.person import Person, Row
@@ -75,7 +76,7 @@ class Result:
             case "csv":
                 shape = self._person.shape
                 sizes = size_cells(shape, units) if shape.measurements else {}
-                return sizes_to_csv([{"path": self.row.path} | sizes], ["path"])
+                return to_csv(pd.DataFrame([{"path": self.row.path} | sizes]))
             case "table":
                 return Table.of(self._person, self.options).model_dump_json().encode()
         return self.row.model_dump_json().encode()

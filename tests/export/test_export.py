@@ -1,5 +1,6 @@
 import json
 import struct
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from raybody.export.label_files import safe_path
+from raybody.geometry.rotations import unit
 from raybody.io.storage import open_folder
 from raybody.labelling.table import to_parquet
 
@@ -27,7 +29,11 @@ def exported(run, model, photos, tmp_path_factory):
 
 
 def skinned_vertices(path):
-    """As a glTF viewer poses them."""
+    return opened_glb(path)[0]
+
+
+def opened_glb(path):
+    """The vertices as a glTF viewer poses them, and each node's placement by its name."""
     data = path.read_bytes()
     (length,) = struct.unpack_from("<I", data, 12)
     gltf, binary = json.loads(data[20 : 20 + length]), data[28 + length :]
@@ -43,14 +49,15 @@ def skinned_vertices(path):
     def place(index, parent):
         node, local = gltf["nodes"][index], np.eye(4)
         local[:3, :3], local[:3, 3] = (
-            Rotation.from_quat(node["rotation"]).as_matrix(),
-            node["translation"],
+            Rotation.from_quat(node.get("rotation", (0, 0, 0, 1))).as_matrix(),
+            node.get("translation", 0),
         )
         world[index] = parent @ local
         for child in node.get("children", []):
             place(child, world[index])
 
-    place(0, np.eye(4))
+    for root in gltf["scenes"][0]["nodes"]:
+        place(root, np.eye(4))
     (skin,), fields = gltf["skins"], gltf["meshes"][0]["primitives"][0]["attributes"]
     moves = (
         np.array([world[j] for j in skin["joints"]])
@@ -59,14 +66,16 @@ def skinned_vertices(path):
     blend = np.einsum(
         "vk,vkij->vij", read(fields["WEIGHTS_0"], "f4", 4), moves[read(fields["JOINTS_0"], "u1", 4)]
     )
-    return np.matvec(blend, np.insert(read(fields["POSITION"], "f4", 3), 3, 1, axis=1))[:, :3]
+    vertices = np.matvec(blend, np.insert(read(fields["POSITION"], "f4", 3), 3, 1, axis=1))
+    return vertices[:, :3], {gltf["nodes"][index]["name"]: one for index, one in world.items()}
 
 
 def test_smplx_rebuilds_every_mesh_from_the_npz(exported, body):
     out, person = exported
     stem = out / "meshes/=a/skier.jpg.0"
-    parameters = dict(np.load(f"{stem}.npz"))
-    assert parameters.pop("body_model") == body.id
+    stored = np.load(f"{stem}.npz")
+    assert (stored["body_model"], stored["frame"]) == (body.id, "y_up")
+    parameters = {name: stored[name] for name in ("betas", "global_orient", "body_pose", "transl")}
     smpl = smplx.SMPL("", data_struct=smplx.utils.Struct(**np.load(out / "body_model.npz")))
     rebuilt = (
         smpl(**{k: torch.tensor(v) for k, v in parameters.items()}).vertices[0].detach().numpy()
@@ -75,8 +84,20 @@ def test_smplx_rebuilds_every_mesh_from_the_npz(exported, body):
         assert np.allclose(
             trimesh.load(f"{stem}.{kind}", process=False).vertices, rebuilt, atol=1e-4
         )
-    assert np.allclose(skinned_vertices(stem.with_name("skier.jpg.0.glb")), rebuilt, atol=1e-4)
+    grounded = rebuilt - (0, rebuilt[:, 1].min(), 0)
+    assert np.allclose(skinned_vertices(stem.with_name("skier.jpg.0.glb")), grounded, atol=1e-4)
     assert np.allclose(rebuilt[332] * (1, -1, -1), person.keypoints_3d[0], atol=0.02)  # the nose
+
+
+def test_the_glbs_bones_point_at_their_children(exported):
+    _, bones = opened_glb(exported[0] / "meshes/=a/skier.jpg.0.glb")
+    for chain in (
+        "Hips Spine Spine1 Spine2 Neck Head",
+        "LeftUpLeg LeftLeg LeftFoot LeftToeBase",
+        "RightShoulder RightArm RightForeArm RightHand",
+    ):
+        for bone, child in pairwise(bones[name] for name in chain.split()):
+            assert np.allclose(bone[:3, 1], unit(child[:3, 3] - bone[:3, 3]), atol=1e-4)
 
 
 def test_the_t_pose_stands_on_the_ground_at_its_height(exported):

@@ -307,6 +307,16 @@ def test_each_row_keeps_its_device_and_a_mix_is_told(run, capsys):
     assert mix in (run.out / "_report.html").read_text()
 
 
+def test_a_table_is_not_resumed_in_another_body_model(run, other_body_file):
+    run.add("a.jpg")
+    run(body=str(other_body_file))
+    assert run(body=str(other_body_file)) == []
+    with pytest.raises(RaybodyError, match=r"holds labels with model_id=\S+\+smpl-neutral"):
+        run()
+    with pytest.raises(RaybodyError, match="give it to `raybody export`"):
+        run(body=str(other_body_file), endpoint="http://127.0.0.1:1")
+
+
 def test_litter_in_out_stops_neither_the_job_nor_pandas(run):
     run.add("a.jpg")
     for _ in ("new", "finished"):

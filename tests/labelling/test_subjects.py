@@ -7,6 +7,7 @@ import pytest
 import ray
 
 from raybody import Reconstructor
+from raybody.conversion.records import Conversion
 from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.backend import OwnModels
@@ -177,7 +178,8 @@ def test_a_failure_at_one_subject_is_a_row_to_retry(photos, tmp_path, monkeypatc
     files = tuple(source.files())
     monkeypatch.setattr(ray, "get", lambda backend: backend)
     monkeypatch.setattr(Reconstructor, "fuse_row", lambda *_: 1 / 0)
-    backend = OwnModels(Weights.open(), "one", "learned", "default")
+    weights = Weights.open()
+    backend = OwnModels(weights, "one", "learned", "default", Conversion.open(weights.body, None))
     shard = Shard((), (Subject("A", Known(), files[:1]),))
     labeller = Labeller(Setup(Folders(source, out, list(files)), backend, {}, "cpu"))
     outcome = labeller({"item": Assignment(shard)})["outcome"]

@@ -1,0 +1,1 @@
+"""Results carried to another body model, such as the user's SMPL file, with no retraining."""

@@ -12,8 +12,8 @@ from measuring import family_cpu_seconds
 
 from raybody import cluster
 from raybody.detection.blazepose import CropProposer, LandmarkFinder
+from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.pretrained import DETR
-from raybody.geometry.crops import Crop, Pyramid
 from raybody.runtime import Runtime
 
 _WARM_UP = 4

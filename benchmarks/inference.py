@@ -11,27 +11,35 @@ from eager_baseline import eager_cpu_seconds_each
 from measuring import RAYBODY, Result, cpu_seconds_each, in_turns, output_of, peer, wall_seconds
 
 from raybody import Reconstructor
-from raybody.evaluation.keypoints import labelled_photos, torso_if_scored
+from raybody.datasets.annotations import VISIBLE, AnnotatedPerson
+from raybody.datasets.coco import read_coco
+from raybody.evaluation.keypoints import are_right, torso_if_scored
 from raybody.evaluation.pose import held_out_mocap
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.io.images import encode_image, load_image
 
-Photos = dict[Path, list[dict]]  # with their COCO labels
+Photos = dict[Path, list[AnnotatedPerson]]  # with their COCO labels
 
 
 def read_photos(annotations: Path) -> Photos:
-    return dict(labelled_photos(annotations, None))
+    data = read_coco(str(annotations))
+    return {Path(data.folder.locate(photo.name)): photo.people for photo in data}
+
+
+def mediapipe(paths: list[Path]) -> list[dict]:
+    return json.loads(output_of(*peer("mediapipe_pose"), paths[0], *paths))[1:]
+
+
+def mediapipe_seconds(paths: list[Path]) -> float:
+    return float(np.mean([result["seconds"] for result in mediapipe(paths)]))
 
 
 def one_person(photos: Photos) -> Iterator[Result]:
-    def mediapipe(paths: list[Path]) -> list[dict]:
-        return json.loads(output_of(*peer("mediapipe_pose"), paths[0], *paths))[1:]
-
     theirs = dict(zip(photos, mediapipe(list(photos)), strict=True))
     paths, model = [p for p in photos if theirs[p]["keypoints"]], Reconstructor("one", threads=1)
     ours_s, theirs_s = in_turns(
         lambda: cpu_seconds_each(model.predict, paths),
-        lambda: float(np.mean([result["seconds"] for result in mediapipe(paths)])),
+        partial(mediapipe_seconds, paths),
     )
     ours = [[person.keypoints_2d for person in model.predict(path)] for path in paths]
     our_pck = _pck([photos[path] for path in paths], ours)
@@ -67,14 +75,14 @@ def large_jpegs(photos: Photos) -> Iterator[Result]:
 
 def first_photo(photos: Photos) -> Iterator[Result]:
     path = Path(__file__).parents[1] / "examples/photos/skier.jpg"
-    everybody, one, mediapipe = in_turns(
+    everybody, one, theirs = in_turns(
         lambda: wall_seconds(RAYBODY, "predict", path),
         lambda: wall_seconds(RAYBODY, "predict", path, "--people=one"),
         lambda: wall_seconds(*peer("mediapipe_pose"), path),
         rounds=7,
     )
-    yield Result("`raybody predict`, wall, beside mediapipe", everybody, mediapipe)
-    yield Result("The same with `--people one`", one, mediapipe)
+    yield Result("`raybody predict`, wall, beside mediapipe", everybody, theirs)
+    yield Result("The same with `--people one`", one, theirs)
 
 
 def lifting(_: Photos) -> Iterator[Result]:
@@ -86,14 +94,14 @@ def lifting(_: Photos) -> Iterator[Result]:
         yield Result(f"`lift` with `{method}`, CPU a pose", seconds / len(keypoints), None)
 
 
-def _pck(labels_by_photo: list[list[dict]], answers: list[list]) -> float:
+def _pck(labels_by_photo: list[list[AnnotatedPerson]], answers: list[list]) -> float:
     """Visible limb joints of whichever scored person each answer fits best."""
     hits: list[bool] = []
     for labels, answer in zip(labels_by_photo, answers, strict=True):
         options = []
-        for true in (np.reshape(label["keypoints"], (17, 3)) for label in labels):
-            if torso := torso_if_scored(true):
-                gaps = np.linalg.norm((answer[0] if answer else np.inf) - true[:, :2], axis=1)
-                options.append((gaps < 0.2 * torso)[LIMB_KEYPOINTS][true[LIMB_KEYPOINTS, 2] == 2])
+        for person in filter(torso_if_scored, labels):
+            keypoints = np.array(answer[:1] or np.full((1, 17, 2), np.inf))
+            flags = np.array(person.keypoints)[2::3][LIMB_KEYPOINTS]
+            options.append(are_right(keypoints, [person])[0, flags == VISIBLE])
         hits.extend(max(options, key=np.sum, default=()))
     return float(np.mean(hits))

@@ -12,9 +12,9 @@ import torch
 import typer
 
 from raybody import assets
+from raybody.detection.crops import Pyramid
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.pretrained import DETR, FRONT_END, POSE_DETECTOR, POSE_LANDMARKS, Pretrained
-from raybody.geometry.crops import Pyramid
 from raybody.io.images import load_photo
 from raybody.runtime import Runtime
 from raybody.runtime.torch_network import TorchNetwork

@@ -1,6 +1,5 @@
 """`raybody evaluate`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -214,20 +213,28 @@ def pose(
 
 @app.command(epilog="Example: raybody evaluate keypoints coco/annotations.json")
 def keypoints(
-    annotations: Annotated[Path, Argument(help="COCO JSON. Its file names are relative to it.")],
+    annotations: Annotated[str, Argument(help="COCO JSON, local or s3://, beside its photos.")],
     split: Annotated[
         str | None, Option(help="Only the images whose `split` field is this.")
     ] = None,
     people: options.People = "all",
     pose_method: options.PoseMethod = "learned",
+    quality: options.Quality = "default",
     self_occlusion: Annotated[bool, Option(help="Turn it off for the paper's ablation.")] = True,
     weights: options.Weights = None,
 ) -> None:
-    """People found, and PCK at 0.2 torso on visible and hidden limb joints, on labelled photos."""
-    from raybody.evaluation.keypoints import score_keypoints
+    """People found, PCK at 0.2 torso and masks: from whole photos, and from the true boxes."""
+    from raybody.evaluation.keypoints import score_from_true_boxes, score_keypoints
     from raybody.reconstruct import Reconstructor
+    from raybody.weights import Weights
 
+    opened = Weights.open(weights)
     model = Reconstructor(
-        people, weights=weights, pose_method=pose_method, self_occlusion=self_occlusion
+        people,
+        weights=opened,
+        pose_method=pose_method,
+        quality=quality,
+        self_occlusion=self_occlusion,
     )
     print_scores(score_keypoints(model, annotations, split))
+    print_scores(score_from_true_boxes(opened, annotations, split))

@@ -35,15 +35,118 @@ Architecture = Annotated[
 ]
 
 
+Photos = Annotated[
+    list[str] | None,
+    Option(
+        "--data",
+        help="COCO's JSON, or a folder of Pascal VOC or LSP. Repeat it to mix several.",
+        show_default="renders",
+    ),
+]
+Mix = Annotated[
+    list[float] | None,
+    Option(help="A weight for each --data, in order.", show_default="by their labelled people"),
+]
+RenderShare = Annotated[
+    float | None, Option(min=0, max=1, help="The share of renders to mix into --data.")
+]
+ModelLabels = Annotated[
+    list[str] | None, Option(help="Masks or boxes from tools/teach.py, to add to --data's own.")
+]
+Anew = Annotated[
+    bool,
+    Option(
+        "--anew", help="Start from DINOv2 or ImageNet, and not from --weights. Needs a GPU's time."
+    ),
+]
+
+
+@app.command(
+    epilog="Example: raybody train person --data coco/annotations/keypoints_train2017.json"
+)
+def person(
+    out: Out = None,
+    size: Annotated[
+        Literal["large", "small"], Option(help="The small one learns from the large of --weights.")
+    ] = "large",
+    data: Photos = None,
+    mix: Mix = None,
+    render_share: RenderShare = None,
+    model_labels: ModelLabels = None,
+    backgrounds: options.Backgrounds = None,
+    weights: options.Weights = None,
+    anew: Anew = False,
+    steps: options.Steps = None,
+    batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    workers: options.Workers = None,
+    device: options.ClusterDevice = "auto",
+    seed: options.Seed = 0,
+    verbose: options.Verbose = False,
+) -> None:
+    """Train the network that gives a person's keypoints and mask, onwards from --weights."""
+    from raybody.training.perception import Perception
+    from raybody.training.recipes import Overrides
+
+    job = Perception(
+        role="person-large" if size == "large" else "person-small",
+        data=tuple(data or ()),
+        mix=tuple(mix or ()),
+        render_share=render_share,
+        model_labels=tuple(model_labels or ()),
+        backgrounds=backgrounds,
+        weights=weights,
+        anew=anew,
+        overrides=Overrides(steps=steps, batch_size=batch_size, learning_rate=learning_rate),
+        seed=seed,
+    ).job()
+    _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
+
+
+@app.command(epilog="Example: raybody train finder --data VOCdevkit")
+def finder(
+    out: Out = None,
+    data: Photos = None,
+    mix: Mix = None,
+    render_share: RenderShare = None,
+    model_labels: ModelLabels = None,
+    backgrounds: options.Backgrounds = None,
+    weights: options.Weights = None,
+    anew: Anew = False,
+    steps: options.Steps = None,
+    batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    workers: options.Workers = None,
+    device: options.ClusterDevice = "auto",
+    seed: options.Seed = 0,
+    verbose: options.Verbose = False,
+) -> None:
+    """Train the network that gives a box for each person, onwards from --weights."""
+    from raybody.training.perception import Perception
+    from raybody.training.recipes import Overrides
+
+    job = Perception(
+        role="finder",
+        data=tuple(data or ()),
+        mix=tuple(mix or ()),
+        render_share=render_share,
+        model_labels=tuple(model_labels or ()),
+        backgrounds=backgrounds,
+        weights=weights,
+        anew=anew,
+        overrides=Overrides(steps=steps, batch_size=batch_size, learning_rate=learning_rate),
+        seed=seed,
+    ).job()
+    _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
+
+
 @app.command(epilog="Example: raybody train phase1 --data SURREAL --body smpl --recipe paper")
 def phase1(
     out: Out = None,
     data: Annotated[
         str | None, Option(help="SURREAL, or other data with betas.", show_default="renders")
     ] = None,
-    render_share: Annotated[
-        float | None, Option(min=0, max=1, help="The share of renders to mix into --data.")
-    ] = None,
+    render_share: RenderShare = None,
     outfits: options.Outfits = None,
     backgrounds: options.Backgrounds = None,
     body: options.Body = None,
@@ -59,7 +162,7 @@ def phase1(
     seed: options.Seed = 0,
     verbose: options.Verbose = False,
 ) -> None:
-    """Train a new shape network. The pose network is copied from --weights."""
+    """Train a new shape network. The other networks are copied from --weights."""
     from raybody.training.phase1 import Phase1
     from raybody.training.recipes import Overrides
 

@@ -1,7 +1,7 @@
 """What COCO, Pascal VOC and LSP say about their photos, in one form."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -14,7 +14,7 @@ from raybody.io.storage import Folder
 
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2  # COCO's flags
 MAX_FILE_BYTES = 2 << 30
-_HELD_OUT_ONE_IN = 32
+_HELD_OUT_ONE_IN, _EMPTY_HELD_OUT_ONE_IN = 32, 16
 
 Corners = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 Keypoints = Annotated[list[FiniteFloat], Field(min_length=17 * 3, max_length=17 * 3)]
@@ -58,7 +58,8 @@ class AnnotatedPhoto(BaseModel):
     @property
     def is_held_out(self) -> bool:
         """By the file's own name, so that every run validates on the same photos."""
-        return zlib.crc32(self.base_name.encode()) % _HELD_OUT_ONE_IN == 0
+        one_in = _HELD_OUT_ONE_IN if self.people else _EMPTY_HELD_OUT_ONE_IN
+        return zlib.crc32(self.base_name.encode()) % one_in == 0
 
     @property
     def base_name(self) -> str:
@@ -86,6 +87,9 @@ class AnnotatedPhotos:
 
     def __iter__(self) -> Iterator[AnnotatedPhoto]:
         return map(self.__getitem__, range(len(self)))
+
+    def where(self, is_kept: Callable[[AnnotatedPhoto], bool]) -> Self:
+        return self.of(self.layout, self.folder, filter(is_kept, self))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """COCO's JSON (Lin et al., 2014): boxes, keypoints and masks."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -21,12 +22,14 @@ from raybody.errors import AnnotationError
 from raybody.geometry.skeletons import KEYPOINT_NAMES
 from raybody.io.storage import Folder, open_file, open_folder
 
+_TEST_SPLIT = re.compile(r"_((?:val|test)[-a-z]*\d{4})\.json$")  # as COCO names its files
+
 
 class _Image(BaseModel):
     id: int | str
     file_name: str
-    width: PositiveInt
-    height: PositiveInt
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
     split: str | None = None
 
 
@@ -74,9 +77,10 @@ def read_coco(location: str) -> AnnotatedPhotos:
     lists_everyone = any(
         one.category_id in people and not one.has_keypoints for one in coco.annotations
     )
+    split = _TEST_SPLIT.search(name.lower())
     root, names = _locate_photos(folder, name, (image.file_name for image in coco.images))
     photos = (
-        _photo(image, file, by_image[image.id], people, lists_everyone)
+        _photo(image, file, split and split[1], by_image[image.id], people, lists_everyone)
         for image, file in zip(coco.images, names, strict=True)
     )
     return AnnotatedPhotos.of("COCO", root, photos)
@@ -111,14 +115,15 @@ def _locate_photos(folder: Folder, file: str, names: Iterable[str]) -> tuple[Fol
 def _photo(
     image: _Image,
     name: str,
+    split: str | None,
     annotations: list[_Annotation],
     people: set[int | str],
     lists_everyone: bool,
 ) -> AnnotatedPhoto:
     photo = AnnotatedPhoto(
         name=name,
-        size=(image.width, image.height),
-        split=image.split,
+        size=(image.width, image.height) if image.width and image.height else None,
+        split=image.split or split,
         lists_everyone=lists_everyone,
     )
     for one in annotations:

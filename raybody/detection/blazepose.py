@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
 from raybody.geometry.boxes import Box, bounding_box, intersection_over_union
-from raybody.geometry.crops import Crop, Pyramid, transform
+from raybody.geometry.crops import transform
 from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.runtime import Runtime
 

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.blazepose import CropProposer, LandmarkFinder, Landmarks
+from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.detr import CLOSE_LOOK_PIXELS, GLANCE_PIXELS, Candidate, PersonDetector
 from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
-from raybody.geometry.crops import Crop, Pyramid
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
 

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.blazepose import Landmarks
+from raybody.detection.crops import Pyramid
 from raybody.detection.front_end import Detection
 from raybody.geometry.boxes import Box
 from raybody.geometry.camera import Camera
-from raybody.geometry.crops import Pyramid
 from raybody.io.images import Photo, Pixels
 
 

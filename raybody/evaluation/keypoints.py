@@ -1,106 +1,195 @@
-"""Detection and 2D keypoints against labels in COCO's format."""
+"""Finding people, and their 2D keypoints and masks, against labels in COCO's format."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, get_args
 
+import cv2
 import numpy as np
+from jaxtyping import Bool, Float
 from scipy.optimize import linear_sum_assignment
 
-from raybody.errors import RaybodyError
-from raybody.geometry.boxes import intersection_over_union
+from raybody.datasets.annotations import HIDDEN, VISIBLE, AnnotatedPerson, AnnotatedPhoto
+from raybody.datasets.coco import read_coco
+from raybody.datasets.decoding import decode_mask, decode_photo
+from raybody.errors import ImageError, RaybodyError
+from raybody.geometry.boxes import Boxes, intersection_over_union, size_of
 from raybody.geometry.camera import Camera, project
+from raybody.geometry.crops import Pyramid, box_mask, scaling
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
+from raybody.io.images import Pixels
+from raybody.io.storage import Folder
+from raybody.perception.front_end import FrontEnd, Size
 from raybody.reconstruct import Reconstructor
-from raybody.records.person import Person
+from raybody.runtime import Runtime
+from raybody.weights import Weights
 
-_HIDDEN, _VISIBLE = 1, 2
+Scores = dict[str, float | None]
+
 _MIN_LABELLED_LIMB_JOINTS = 6
 _MATCH_IOU = 0.5
 _PCK_TORSOS = 0.2
 
 
-def score_keypoints(model: Reconstructor, annotations: Path, split: str | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class LabelledPhoto:
+    folder: Folder
+    labels: AnnotatedPhoto
+    pixels: Pixels  # at the size of the labels
+
+    @property
+    def boxes(self) -> Boxes:
+        return np.reshape([person.box for person in self.labels.people], (-1, 4))
+
+    @property
+    def scored(self) -> list[int]:
+        """The people with six labelled limb joints, and a torso to measure by."""
+        return [number for number, one in enumerate(self.labels.people) if torso_if_scored(one)]
+
+
+def labelled_photos(annotations: str, split: str | None) -> Iterator[LabelledPhoto]:
+    data = read_coco(annotations)
+    for labels in data:
+        if split in (None, labels.split):
+            try:
+                pixels, scale = decode_photo(data.folder, labels)
+            except ImageError as error:
+                raise RaybodyError(f"{data.folder.locate(labels.name)}: {error}") from error
+            size = (pixels.shape[1::-1] / scale).round().astype(int).tolist()
+            stretched = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
+            yield LabelledPhoto(data.folder, labels, stretched)
+
+
+def score_keypoints(model: Reconstructor, annotations: str, split: str | None) -> dict[str, Any]:
     """A missed person counts as wrong. The baseline puts the average pose into our boxes."""
-    counts: Counter[str] = Counter()
-    found = []  # of each scored person that was found: ours, their keypoints, and their torso
-    projected = []
-    for photo, labels in labelled_photos(annotations, split):
-        row = model.predict_row(str(photo), photo)
-        if row.width is None or row.height is None:
-            raise RaybodyError(f"{photo}: {row.error} File names are relative to {annotations}.")
-        people = row.people
-        matches = _match(labels, people)
+    counts, everyone, found = Counter[str](), list[AnnotatedPerson](), list[AnnotatedPerson]()
+    ours = defaultdict(list)
+    for photo in labelled_photos(annotations, split):
+        people, (height, width) = model.predict(photo.pixels), photo.pixels.shape[:2]
+        matches = match_boxes(photo.boxes, np.reshape([person.box for person in people], (-1, 4)))
         counts.update(photos=1, reported=len(people), real=len(matches))
-        for index, label in enumerate(labels):
-            keypoints = np.reshape(label["keypoints"], (17, 3))
-            if torso := torso_if_scored(keypoints):
-                flags = keypoints[LIMB_KEYPOINTS, 2].tolist()
-                counts.update(scored=1, visible=flags.count(_VISIBLE), hidden=flags.count(_HIDDEN))
-                if index in matches:
-                    found.append((person := people[matches[index]], keypoints, torso))
-                    camera = Camera.for_image(row.width, row.height, person.focal_length)
-                    projected.append(project(person.keypoints_3d, camera))
+        everyone += [photo.labels.people[number] for number in photo.scored]
+        for number in filter(matches.__contains__, photo.scored):
+            person = people[matches[number]]
+            camera = Camera.for_image(width, height, person.focal_length)
+            found.append(photo.labels.people[number])
+            ours["keypoints_2d"].append(person.keypoints_2d)
+            ours["keypoints_3d, projected"].append(project(person.keypoints_3d, camera))
+            ours["boxes"].append(person.box)
     if not found:
         raise RaybodyError(f"No person with labelled keypoints was found. Check {annotations}.")
-    boxes = np.array([person.box for person, _, _ in found])[:, None]
-    true = np.array([keypoints for _, keypoints, _ in found], float)[:, LIMB_KEYPOINTS]
-    limits = _PCK_TORSOS * np.array([torso for _, _, torso in found])[:, None]
-    visible = true[..., 2] == _VISIBLE
-    corner, size = boxes[..., :2], boxes[..., 2:] - boxes[..., :2]
-    average = ((true[..., :2] - corner) / size * visible[..., None]).sum(axis=0)
-    average /= np.maximum(visible.sum(axis=0), 1)[:, None]
-
-    def scores(points: np.ndarray) -> dict[str, float | None]:
-        correct = np.linalg.norm(points - true[..., :2], axis=-1) < limits
-        shares = {
-            "found": (len(found), counts["scored"]),
-            "reported_are_real": (counts["real"], counts["reported"]),
-            "pck_visible": (np.sum(correct & visible), counts["visible"]),
-            "pck_hidden": (np.sum(correct & (true[..., 2] == _HIDDEN)), counts["hidden"]),
-        }
-        return {name: round(float(a / b), 3) if b else None for name, (a, b) in shares.items()}
-
-    ours = np.array([person.keypoints_2d for person, _, _ in found])[:, LIMB_KEYPOINTS]
-    return {
-        f"{counts['photos']} photos with {counts['scored']} scored people": {
-            "keypoints_2d": scores(ours),
-            "keypoints_3d, projected": scores(np.array(projected)[:, LIMB_KEYPOINTS]),
-            "average pose in the same boxes": scores(corner + size * average),
-        }
+    answers = {name: np.array(rows) for name, rows in ours.items()}
+    answers["average pose in the same boxes"] = _average_pose(found, answers.pop("boxes"))
+    finding = {
+        "found": _share(len(found), len(everyone)),
+        "reported_are_real": _share(counts["real"], counts["reported"]),
     }
+    rows = {name: finding | _pck(points, found, everyone) for name, points in answers.items()}
+    return {f"{counts['photos']} photos with {len(everyone)} scored people": rows}
 
 
-def labelled_photos(path: Path, split: str | None) -> Iterator[tuple[Path, list[dict[str, Any]]]]:
-    try:
-        coco = json.loads(path.read_bytes())
-        labels = defaultdict(list)
-        for label in coco["annotations"]:
-            if not label.get("iscrowd") and "keypoints" in label:
-                labels[label["image_id"]].append(label)
-        for image in coco["images"]:
-            if split in (None, image.get("split")):
-                yield path.parent / image["file_name"], labels[image["id"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise RaybodyError(f"Cannot read {path} as COCO keypoint labels: {error}.") from error
+def score_from_true_boxes(weights: Weights, annotations: str, split: str | None) -> dict[str, Any]:
+    """Each person network alone. The baseline is the average pose, with the box as its mask."""
+    front_end = FrontEnd(weights, Runtime())
+    sizes = [size for size in get_args(Size) if f"person-{size}" in weights.card.networks]
+    if not sizes:
+        return {}
+    people, overlaps = list[AnnotatedPerson](), defaultdict(list)
+    points, is_hidden = defaultdict[str, list](list), defaultdict[str, list](list)
+    for photo in labelled_photos(annotations, split):
+        own = [photo.labels.people[number] for number in photo.scored]
+        people += own
+        masks = [decode_mask(photo.folder, photo.labels, person) for person in own]
+        boxes = photo.boxes[photo.scored]
+        for size in sizes:
+            [seen] = front_end.sightings([Pyramid(photo.pixels)], [boxes], size)
+            points[size] += [one.points[:17] - 0.5 for one in seen]
+            is_hidden[size] += [one.is_hidden[LIMB_KEYPOINTS] for one in seen]
+            for one, true in zip(seen, masks, strict=True):
+                if true is not None:
+                    grid = scaling(one.photo.bounds[2:] / true.shape[::-1]), true.shape[::-1]
+                    overlaps[size].append(_overlap(one.mask(*grid) > 0.5, true > 127))
+                    overlaps["box"].append(_overlap(box_mask(one.box, *grid) > 0, true > 127))
+    if not people:
+        raise RaybodyError(f"Nobody has six labelled limb joints. Check {annotations}.")
+
+    def scores(keypoints: np.ndarray, hidden: np.ndarray, ious: list[float]) -> Scores:
+        return _pck(keypoints, people, people) | {
+            "hidden_or_not": _balanced_accuracy(hidden, _keypoints(people)[:, LIMB_KEYPOINTS, 2]),
+            "mask_iou": _share(sum(ious), len(ious)),
+        }
+
+    rows = {
+        f"{size} network": scores(np.array(points[size]), np.array(is_hidden[size]), overlaps[size])
+        for size in sizes
+    }
+    average = _average_pose(people, np.array([person.box for person in people]))
+    rows["average pose, and the box"] = scores(average, np.array(False), overlaps["box"])
+    return {f"{len(people)} people, from their true boxes": rows}
 
 
-def _match(labels: list[dict[str, Any]], people: list[Person]) -> dict[int, int]:
-    true = np.reshape([label["bbox"] for label in labels], (-1, 2, 2)).cumsum(axis=1)
-    ours = np.reshape([person.box for person in people], (-1, 4))
-    overlap = intersection_over_union(true.reshape(-1, 1, 4), ours)
-    pairs = zip(
-        *linear_sum_assignment(overlap * (overlap >= _MATCH_IOU), maximize=True), strict=True
-    )
-    return {label: person for label, person in pairs if overlap[label, person] >= _MATCH_IOU}
+def match_boxes(true: Boxes, ours: Boxes) -> dict[int, int]:
+    """From the number of a true box to that of ours."""
+    overlap = intersection_over_union(true[:, None], ours)
+    rows, columns = linear_sum_assignment(overlap * (overlap >= _MATCH_IOU), maximize=True)
+    pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+    return {row: column for row, column in pairs if overlap[row, column] >= _MATCH_IOU}
 
 
-def torso_if_scored(keypoints: np.ndarray) -> float:
+def torso_if_scored(person: AnnotatedPerson) -> float:
     """The mean labelled diagonal from a shoulder to the other hip, or 0."""
+    if person.keypoints is None:
+        return 0
+    keypoints = np.reshape(person.keypoints, (17, 3))
     shoulders, hips = keypoints[SHOULDER_KEYPOINTS], keypoints[HIP_KEYPOINTS][::-1]
     labelled = (shoulders[:, 2] > 0) & (hips[:, 2] > 0)
     if not labelled.any() or np.sum(keypoints[LIMB_KEYPOINTS, 2] > 0) < _MIN_LABELLED_LIMB_JOINTS:
         return 0
     return float(np.linalg.norm((shoulders - hips)[labelled, :2], axis=1).mean())
+
+
+def are_right(
+    keypoints: Float[np.ndarray, "people 17 2"], people: list[AnnotatedPerson]
+) -> Bool[np.ndarray, "people 12"]:
+    limits = _PCK_TORSOS * np.array(list(map(torso_if_scored, people)))[:, None]
+    gaps = np.linalg.norm(keypoints - _keypoints(people)[..., :2], axis=-1)
+    return gaps[:, LIMB_KEYPOINTS] < limits
+
+
+def _pck(
+    keypoints: Float[np.ndarray, "found 17 2"],
+    found: list[AnnotatedPerson],
+    everyone: list[AnnotatedPerson],
+) -> Scores:
+    flags, all_flags = (_keypoints(people)[:, LIMB_KEYPOINTS, 2] for people in (found, everyone))
+    right = flags[are_right(keypoints, found)]
+    return {
+        f"pck_{name}": _share(np.sum(right == flag), np.sum(all_flags == flag))
+        for name, flag in (("visible", VISIBLE), ("hidden", HIDDEN))
+    }
+
+
+def _average_pose(people: list[AnnotatedPerson], boxes: Boxes) -> Float[np.ndarray, "people 17 2"]:
+    true, corners, sizes = _keypoints(people), boxes[:, None, :2], size_of(boxes)[:, None]
+    is_visible = true[..., 2:] == VISIBLE
+    total = ((true[..., :2] - corners) / sizes * is_visible).sum(axis=0)
+    return corners + sizes * total / np.maximum(is_visible.sum(axis=0), 1)
+
+
+def _balanced_accuracy(says_hidden: np.ndarray, flags: np.ndarray) -> float | None:
+    is_right = says_hidden == (flags == HIDDEN)
+    kinds = [is_right[flags == flag] for flag in (VISIBLE, HIDDEN)]
+    return _share(sum(kind.mean() for kind in kinds), 2) if all(map(len, kinds)) else None
+
+
+def _overlap(ours: np.ndarray, true: np.ndarray) -> float:
+    return np.sum(ours & true) / max(np.sum(ours | true), 1)
+
+
+def _keypoints(people: list[AnnotatedPerson]) -> Float[np.ndarray, "people 17 3"]:
+    return np.reshape([person.keypoints or [] for person in people], (-1, 17, 3))
+
+
+def _share(part: float, whole: float) -> float | None:
+    return round(float(part / whole), 3) if whole else None

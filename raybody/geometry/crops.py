@@ -1,37 +1,10 @@
-"""Square, rotated crops around a person."""
-
-from dataclasses import dataclass
+"""Affine maps between pictures, whose pixels' corners lie at whole numbers."""
 
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-_MARGIN = 1.25
 BEYOND_PHOTO = 118
-
-
-@dataclass(frozen=True)
-class Crop:
-    """BlazePose's framing: centred on the hips, and turned so that `top` is straight above them.
-
-    `top` lies on the circle that holds the whole body. Both are in the photo's pixels.
-    """
-
-    centre: Float[np.ndarray, " 2"]
-    top: Float[np.ndarray, " 2"]
-    mirrored: bool = False
-
-    @property
-    def side(self) -> float:
-        return 2 * _MARGIN * float(np.linalg.norm(self.top - self.centre))
-
-    def image_from_crop(self, size: int) -> Float[np.ndarray, "3 3"]:
-        """The affine map from the pixels of a crop of `size` to the photo's."""
-        down_x, down_y = ((self.centre - self.top) * (2 * _MARGIN / size)).tolist()
-        right_x, right_y = (-down_y, down_x) if self.mirrored else (down_y, -down_x)
-        affine = np.array([[right_x, down_x, 0], [right_y, down_y, 0], [0, 0, 1]])
-        affine[:2, 2] = self.centre - (size / 2 * (right_x + down_x), size / 2 * (right_y + down_y))
-        return affine
 
 
 def transform(
@@ -54,7 +27,7 @@ def scaling(
     return affine
 
 
-def between_centres(affine: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
+def _between_centres(affine: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
     """For OpenCV, whose pixels have their middles, and not their corners, at whole numbers."""
     return scaling(1, -0.5) @ affine @ scaling(1, 0.5)
 
@@ -63,11 +36,15 @@ def resample(
     source: np.ndarray,
     source_from_target: Float[np.ndarray, "3 3"],
     width_height: tuple[int, int],
-    border: int = cv2.BORDER_CONSTANT,
+    beyond: int = 0,
 ) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(
-        source, source_from_target[:2], width_height, flags=flags, borderMode=border
+        source,
+        _between_centres(source_from_target)[:2],
+        width_height,
+        flags=flags,
+        borderValue=(beyond,) * 3,
     )
 
 
@@ -77,7 +54,7 @@ def box_mask(
     width_height: tuple[int, int],
 ) -> UInt8[np.ndarray, "height width"]:
     """One for the crop's pixels that lie in a box of the photo, and zero for the others."""
-    dot_from_crop = image_from_crop[:2].copy()
+    dot_from_crop = (image_from_crop @ scaling(1, 0.5))[:2]
     dot_from_crop[:, 2] -= (box[:2] + box[2:]) / 2
     dot_from_crop /= (box[2:] - box[:2])[:, None]
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
@@ -87,41 +64,28 @@ def box_mask(
 class Pyramid:
     """A photo with its halvings, made on demand, so that crops of large people do not alias."""
 
-    def __init__(self, image: np.ndarray) -> None:
+    def __init__(self, image: np.ndarray, size: tuple[int, int] | None = None) -> None:
+        """Positions are those of a photo of `size`, of which `image` may be a smaller copy."""
         self.image = image
-        self.bounds = np.array([0.0, 0.0, image.shape[1], image.shape[0]])
+        self.bounds = np.array([0.0, 0.0, *(size or image.shape[1::-1])])
         self._levels = [image]
 
-    def sample(
-        self,
-        image_from_crop: Float[np.ndarray, "3 3"],
-        size: int,
-        border: int,
-        focus: Float[np.ndarray, " 4"] | None = None,
-    ) -> np.ndarray:
-        """Everything outside the box `focus` turns grey."""
-        pixels = resample(*self._level_for(image_from_crop), (size, size), border)
-        if focus is None:
-            return pixels
-        inside = cv2.blur(255 * box_mask(focus, image_from_crop, (size, size)), (7, 7))
-        inside = cv2.cvtColor(inside, cv2.COLOR_GRAY2RGB)
-        return cv2.addWeighted(
-            cv2.multiply(pixels, inside, scale=1 / 255), 1, inside, -128 / 255, 128
-        )
+    def at_least(self, width: float) -> np.ndarray:
+        """The smallest halving that is this wide, or else the image."""
+        level = int(np.log2(max(self.image.shape[1] / width, 1)))
+        while len(self._levels) <= level:
+            last = self._levels[-1]
+            halved = max(last.shape[1] // 2, 1), max(last.shape[0] // 2, 1)
+            self._levels.append(cv2.resize(last, halved))
+        return self._levels[level]
 
     def crop(
-        self, image_from_crop: Float[np.ndarray, "3 3"], width_height: tuple[int, int]
+        self,
+        image_from_crop: Float[np.ndarray, "3 3"],
+        width_height: tuple[int, int],
+        beyond: int = BEYOND_PHOTO,
     ) -> UInt8[np.ndarray, "height width 3"]:
-        """Grey beyond the photo. The map is between corner coordinates, as those of boxes are."""
-        level, level_from_crop = self._level_for(between_centres(image_from_crop))
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(
-            level, level_from_crop[:2], width_height, flags=flags, borderValue=(BEYOND_PHOTO,) * 3
-        )
-
-    def _level_for(self, image_from_crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shrink = np.linalg.norm(image_from_crop[:2, 0])
-        level = int(np.log2(max(float(shrink), 1.0)))
-        while len(self._levels) <= level:
-            self._levels.append(cv2.pyrDown(self._levels[-1]))
-        return self._levels[level], np.diag([0.5**level, 0.5**level, 1]) @ image_from_crop
+        shrink = max(float(np.hypot(*image_from_crop[:2, 0])), 1e-9)
+        level = self.at_least(max(self.bounds[2] / shrink, 1))
+        level_from_crop = scaling(level.shape[1::-1] / self.bounds[2:]) @ image_from_crop
+        return resample(level, level_from_crop, width_height, beyond)

@@ -43,10 +43,18 @@ class Standardise(nn.Module):
         return (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
 
 
-def dinov2(height_width: tuple[int, int], patch: int) -> VisionTransformer:
+def dinov2(
+    height_width: tuple[int, int], patch: int, dropped_blocks: float = 0
+) -> VisionTransformer:
     """DINOv2-small's layers (Oquab et al., 2023)."""
     return VisionTransformer(
-        height_width, patch, num_classes=0, embed_dim=DINOV2_WIDTH, num_heads=6, init_values=1.0
+        height_width,
+        patch,
+        num_classes=0,
+        embed_dim=DINOV2_WIDTH,
+        num_heads=6,
+        init_values=1.0,
+        drop_path_rate=dropped_blocks,
     )
 
 

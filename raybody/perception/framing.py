@@ -10,7 +10,7 @@ from raybody.geometry.crops import scaling
 from raybody.geometry.skeletons import POINT_NAMES
 
 WIDTH, HEIGHT = CROP_SIZE = 144, 192
-HEATMAP_STRIDE = 4
+HEATMAP_STRIDE, FINDER_STRIDE = 4, 8
 POINTS = len(POINT_NAMES)
 _MARGIN = 1.16
 
@@ -27,3 +27,8 @@ def frame_box(box: Box) -> tuple[Float[np.ndarray, "3 3"], Float[np.ndarray, " 2
     scale = _MARGIN * np.max(size / CROP_SIZE)
     span = scale * np.array(CROP_SIZE)
     return scaling(scale, centre_of(box) - span / 2), (size / span).astype(np.float32)
+
+
+def expit(logits: np.ndarray) -> np.ndarray:
+    """As scipy's, which would take a quarter of the start-up to import."""
+    return 0.5 + 0.5 * np.tanh(logits / 2)

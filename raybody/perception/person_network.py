@@ -18,7 +18,9 @@ _CELLS_PER_PATCH = _PATCH // HEATMAP_STRIDE
 _DETAIL, _EDGES, _SUMMARY, _POINT = 32, 8, 256, 48  # channels
 _PEAK_RADIUS = 2.5  # cells
 _MIDDLE_BLOCK = 4
-_SMALL_WIDTH, _SMALL_BLOCKS = 128, 3
+_SMALL_WIDTH, _SMALL_BLOCKS = 192, 5
+_DROPPED_BLOCKS = 0.1
+_TYPICAL_LOG_BMI = 3.25
 
 Crops = UInt8[Tensor, "batch 192 144 3"]
 Fills = Float[Tensor, "batch 2"]  # the shares of the crop's width and height that the box fills
@@ -33,6 +35,7 @@ class PersonOutputs(NamedTuple):
     state_logits: Float[Tensor, "batch 23 3"]
     depths_m: Float[Tensor, "batch 23"]  # behind the hips
     body_logit: Float[Tensor, " batch"]
+    log_bmi: Float[Tensor, " batch"]
     mask_logits: Float[Tensor, "batch 192 144"]
     heatmap_logits: Float[Tensor, "batch 23 48 36"]  # a softmax over each is a distribution
     beyond_logits: Float[Tensor, "batch 23"]  # that a point is off its heatmap
@@ -49,7 +52,7 @@ class LargePersonNetwork(_PersonNetwork):
     def __init__(self) -> None:
         super().__init__()
         self.standardise = Standardise()
-        self.transformer = dinov2((HEIGHT, WIDTH), _PATCH)
+        self.transformer = dinov2((HEIGHT, WIDTH), _PATCH, _DROPPED_BLOCKS)
         self.box = _BoxHint(DINOV2_WIDTH)
         self.middle_norm = nn.LayerNorm(DINOV2_WIDTH)
         self.from_middle = _Unpatch(DINOV2_WIDTH, _DETAIL)
@@ -84,7 +87,7 @@ class SmallPersonNetwork(_PersonNetwork):
         self.places = nn.Parameter(0.3 * torch.randn(_ROWS * _COLUMNS, _SMALL_WIDTH))
         self.box = _BoxHint(_SMALL_WIDTH)
         self.blocks = nn.Sequential(
-            *(Block(_SMALL_WIDTH, 4, 2.0, qkv_bias=True) for _ in range(_SMALL_BLOCKS)),
+            *(Block(_SMALL_WIDTH, 3, 2.0, qkv_bias=True) for _ in range(_SMALL_BLOCKS)),
             nn.LayerNorm(_SMALL_WIDTH),
         )
         self.head = _Head(_SMALL_WIDTH)
@@ -167,7 +170,7 @@ class _MaskRefiner(nn.Module):
         edges = (_doubled(self.from_detail(detail)) + self.from_pixels(pixels)).relu()
         change = functional.pixel_shuffle(self.change(self.mix(edges).relu()), 2)
         smooth = functional.interpolate(rough.float(), (HEIGHT, WIDTH), mode="bilinear")
-        return (smooth + change)[:, 0]
+        return (smooth + change.float())[:, 0]
 
 
 class _PointReader(nn.Module):
@@ -179,7 +182,7 @@ class _PointReader(nn.Module):
         super().__init__()
         self.register_buffer("crop_size", torch.tensor(CROP_SIZE).float(), persistent=False)
         self.whole = nn.Sequential(nn.Linear(2 * width, _SUMMARY), nn.ReLU())
-        self.body, self.rough = nn.Linear(_SUMMARY, 1), nn.Linear(_SUMMARY, POINTS * 3)
+        self.body, self.rough = nn.Linear(_SUMMARY, 2), nn.Linear(_SUMMARY, POINTS * 3)
         self.from_whole = nn.Linear(_SUMMARY, POINTS * _POINT)
         self.from_token, self.from_peak = nn.Linear(width, _POINT), nn.Linear(3, _POINT)
         self.readings = nn.Parameter(0.05 * torch.randn(POINTS, _POINT, len(State) + 2))
@@ -200,12 +203,14 @@ class _PointReader(nn.Module):
             + self.from_peak(clues)
         )
         readings = (features.relu()[:, :, None] @ self.readings)[:, :, 0]
+        body = self.body(whole)
         return PersonOutputs(
             points=torch.where(beyond > 0, regressed, peaks),
             log_spreads=1.5 + readings[..., -1],
             state_logits=readings[..., : len(State)],
             depths_m=0.25 * readings[..., -2],
-            body_logit=self.body(whole)[:, 0],
+            body_logit=body[:, 0],
+            log_bmi=_TYPICAL_LOG_BMI + 0.25 * body[:, 1],
             mask_logits=mask,
             heatmap_logits=heatmaps,
             beyond_logits=beyond[..., 0],

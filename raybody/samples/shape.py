@@ -8,15 +8,16 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.datasets.clips import OnFault
+from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.front_end import FrontEnd
-from raybody.geometry.crops import Crop, Pyramid
 from raybody.geometry.rotations import unit
-from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
+from raybody.geometry.skeletons import HIP_KEYPOINTS, KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.io.images import Pixels
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_once
-from raybody.samples.sources import Frame, Source
+from raybody.samples.sources import Source
 from raybody.samples.stream import INPUTS, Samples
+from raybody.samples.truth import Frame
 from raybody.shape.image_features import DINOV2, image_features
 from raybody.shape.inputs import SHAPE_INPUTS, crop_photo
 
@@ -43,14 +44,21 @@ def encode_frames(
     frames: Iterable[Frame], architecture: str, jitter: np.random.Generator | None = None
 ) -> Iterator[Samples]:
     """In chunks, so that a long video never fills the memory. Frames with nobody are dropped."""
-    pairs = ((network_input(f.image, f.keypoints, architecture, jitter), f.label) for f in frames)
-    usable = ((inputs, label) for inputs, label in pairs if inputs is not None)
+    pairs = ((network_input(f.image, _keypoints(f), architecture, jitter), f.label) for f in frames)
+    usable = ((inputs, label) for inputs, label in pairs if inputs and label)
     while chunk := list(islice(usable, _CHUNK)):
         columns = zip(*(inputs for inputs, _ in chunk), strict=True)
         yield dict(zip(INPUTS, map(np.stack, columns), strict=False)) | {
             "betas": np.array([label.betas for _, label in chunk], np.float32),
             "is_true": np.array([label.is_true for _, label in chunk], np.float32),
         }
+
+
+def _keypoints(frame: Frame) -> Float[np.ndarray, "17 3"] | None:
+    if frame.subject is None:
+        return None
+    points = frame.subject.points[KEYPOINTS] - 0.5
+    return np.column_stack([np.nan_to_num(points), np.isfinite(points[:, 0])])
 
 
 def network_input(

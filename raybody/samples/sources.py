@@ -3,40 +3,27 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Float
 
 from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults, spread_over
 from raybody.errors import ClipError, RaybodyError
-from raybody.io.images import Pixels
-from raybody.synthesis.renders import RenderConfig, render_people, seeded, spoilt
+from raybody.samples.augmentation import obstructed
+from raybody.samples.truth import Frame, Label, marked_person, rendered_person
+from raybody.synthesis.renders import RenderConfig, as_photographed, render_people, seeded
 
 Seed = tuple[int, ...]
 
 _BLOCK_FRAMES = 96
 _SURVEYED_CLIPS = 256
 _MAX_EMPTY_BLOCKS = 1000
-
-
-@dataclass(frozen=True)
-class Label:
-    betas: Float[np.ndarray, " betas"]  # in the body that is trained
-    is_true: bool = True  # and not a model's estimate
-
-
-@dataclass(frozen=True)
-class Frame:
-    image: Pixels
-    keypoints: Float[np.ndarray, "17 3"] | None
-    label: Label
 
 
 class Source(Protocol):
@@ -52,12 +39,15 @@ class Renders:
     body: BodyModel
     config: RenderConfig
     block_size: int = _BLOCK_FRAMES
+    obstructs: bool = True
 
     def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
         rng = seeded(self.config.split, *seed, block)
         for render in itertools.islice(render_people(self.body, self.config, rng), self.block_size):
-            keypoints = np.insert(render.keypoints_2d, 2, 1, axis=1)
-            yield Frame(spoilt(render, self.config, rng), keypoints, Label(render.person.betas))
+            person = rendered_person(render)
+            image = as_photographed(render.image, rng)
+            frame = Frame(image, person, Label(render.person.betas), people=person.box[None])
+            yield obstructed(frame, rng) if self.obstructs else frame
 
 
 @dataclass(frozen=True)
@@ -123,9 +113,11 @@ class Clips:
     ) -> Iterator[Frame]:
         with skipping_faults(clip, on_fault):
             recording = clip.open()
-            label, keypoints = self._label(clip, recording), recording.keypoints
-            for index, image in recording.decode(self.sampling.frames(recording.frame_count, rng)):
-                yield Frame(image, None if keypoints is None else keypoints[index], label)
+            label = self._label(clip, recording)
+            for frame in recorded_frames(
+                recording, self.sampling.frames(recording.frame_count, rng)
+            ):
+                yield replace(frame, label=label)
 
     def _label(self, clip: Clip, recording: Recording) -> Label:
         if self.labels is not None:
@@ -156,6 +148,30 @@ class Mixture:
             owed -= round(owed)
 
 
+@dataclass(frozen=True)
+class Blend:
+    """Each frame comes from one of the sources, drawn by their shares."""
+
+    parts: tuple[tuple[Source, float], ...]
+    block_size: int = 128
+
+    def frames(self, seed: Seed, block: int, on_fault: OnFault) -> Iterator[Frame]:
+        sources, weights = zip(*self.parts, strict=True)
+        streams = [_endless(one, (*seed, block, n), on_fault) for n, one in enumerate(sources)]
+        rng, shares = np.random.default_rng([*seed, block]), np.divide(weights, sum(weights))
+        for number in rng.choice(len(streams), self.block_size, p=shares):
+            yield next(streams[number])
+
+
+def recorded_frames(recording: Recording, wanted: Iterable[int]) -> Iterator[Frame]:
+    """Without those in which the data says that the person is out of the picture."""
+    for index, image in recording.decode(wanted):
+        if recording.keypoints is None:
+            yield Frame(image)
+        elif recording.keypoints[index, :, 2].any():
+            yield Frame(image, marked_person(recording.keypoints[index]))
+
+
 @lru_cache(maxsize=4)
 def _order(seed: Seed, count: int, subjects: tuple[str, ...]) -> list[int]:
     """A permutation. Given the clips' subjects, it puts two clips of one subject side by side."""
@@ -180,6 +196,4 @@ def _endless(source: Source, seed: Seed, on_fault: OnFault) -> Iterator[Frame]:
             empty_blocks = 0
             yield frame
         if empty_blocks > _MAX_EMPTY_BLOCKS:
-            raise RaybodyError(
-                "No clip of the data to mix in can be decoded. Run `raybody inspect`."
-            )
+            raise RaybodyError("Nothing in one of the data sets can be decoded. Check its files.")

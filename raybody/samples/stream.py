@@ -28,3 +28,8 @@ def joined(parts: Iterable[Samples]) -> Samples:
     """Empty if there are no parts."""
     parts = [part for part in parts if part]
     return {name: np.concatenate([part[name] for part in parts]) for name in (parts or [{}])[0]}
+
+
+def stacked(rows: list[Samples]) -> Samples:
+    """Empty if there are no rows."""
+    return {name: np.stack([row[name] for row in rows]) for name in (rows or [{}])[0]}

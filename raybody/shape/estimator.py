@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from raybody.detection.blazepose import Landmarks
-from raybody.geometry.crops import Pyramid
+from raybody.detection.crops import Pyramid
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_property
 from raybody.shape.estimate import ShapeEstimate

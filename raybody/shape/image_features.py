@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.detection.blazepose import Landmarks
+from raybody.detection.crops import Pyramid
 from raybody.detection.pretrained import Pretrained
-from raybody.geometry.crops import Pyramid
-from raybody.io.downloads import hub_checkpoint
+from raybody.io.downloads import dinov2_checkpoint
 from raybody.runtime import Network
 from raybody.runtime.onnx_export import export_onnx
 from raybody.shape.silhouette import image_from_upright, upright_mask
@@ -31,15 +31,15 @@ def image_features(
     return dinov2((mask * pixels[:, :WIDTH] + (1 - mask) * 128).astype(np.uint8)[None])[0][0]
 
 
-def _module(checkpoint: Path) -> "torch.nn.Module":
+def _module(_: Path) -> "torch.nn.Module":
     from raybody.shape.dinov2_network import Dinov2Features
 
-    return Dinov2Features(checkpoint, (HEIGHT, WIDTH), LAYERS, BANDS)
+    return Dinov2Features((HEIGHT, WIDTH), LAYERS, BANDS)
 
 
 DINOV2 = Pretrained(
     "dinov2",
-    lambda: hub_checkpoint("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    dinov2_checkpoint,
     _module,
     lambda network: export_onnx(network, np.zeros((1, HEIGHT, WIDTH, 3), np.uint8)),
 )

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from raybody.detection.blazepose import Landmarks
+from raybody.detection.crops import Pyramid
 from raybody.geometry.boxes import bounding_box
-from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.shape.silhouette import silhouette_inputs
 

@@ -5,8 +5,9 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from raybody.detection.blazepose import Landmarks, expit
+from raybody.detection.crops import Pyramid, box_mask, resample
 from raybody.geometry.boxes import contains
-from raybody.geometry.crops import Pyramid, box_mask, inverse, resample, transform
+from raybody.geometry.crops import inverse, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES
 from raybody.shape.widths import LIMB_SIZE, limb_widths
 

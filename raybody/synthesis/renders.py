@@ -9,7 +9,6 @@ import numpy as np
 
 from raybody.body.model import BodyModel
 from raybody.body.population import sample_betas
-from raybody.geometry.skeletons import HIP_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.io.images import Pixels
 from raybody.mocap.pose_set import PoseSet, Split, cmu_poses
 from raybody.mocap.sampling import sample_poses
@@ -32,6 +31,10 @@ class RenderConfig:
     bystander_share: float = 0.0
     outfits: tuple[Outfit, ...] = OUTFITS
     mocap: PoseSet | None = None  # in place of CMU's and the procedural poses
+    standing_share: float = 0.45
+    seated_share: float = 0.08
+    frontal_share: float = 0.6
+    tilt: float = 1.0  # scales the camera's pitch and roll
 
 
 def training_renders(
@@ -53,13 +56,13 @@ def render_people(
 ) -> Iterator[Render]:
     shares = np.where(np.isin(OUTFITS, config.outfits), OUTFIT_SHARES, 0)
     mocap = config.mocap or cmu_poses(config.split)
-    everyday_shares = (0.0, 0.0) if config.mocap else (0.45, 0.08)
+    everyday_shares = (0.0, 0.0) if config.mocap else (config.standing_share, config.seated_share)
     previous = None
     while True:
         poses = sample_poses(
             rng, _PEOPLE_AT_ONCE * config.views_per_person, mocap, *everyday_shares
         )
-        poses[:, 0] = sample_views(rng, len(poses), frontal=0.6) @ poses[:, 0]
+        poses[:, 0] = sample_views(rng, len(poses), config.frontal_share, config.tilt) @ poses[:, 0]
         for number, betas in enumerate(sample_betas(body, rng, _PEOPLE_AT_ONCE)):
             kinds = rng.choice(len(OUTFITS), config.outfits_per_person, p=shares / shares.sum())
             outfits = [dress(body, betas, OUTFITS[kind], rng) for kind in kinds]
@@ -82,15 +85,9 @@ def _add_bystander(background: Pixels, other: Render, rng: np.random.Generator) 
     np.copyto(background, moved[..., :3], where=moved[..., 3:] > 0)
 
 
-def spoilt(render: Render, config: RenderConfig, rng: np.random.Generator) -> Pixels:
-    """Sometimes partly hidden, small or cut off. Pixels keep their coordinates."""
-    image, size = render.image.copy(), config.size
-    if rng.random() < 0.12:
-        centre = rng.choice(render.keypoints_2d[HIP_KEYPOINTS.start :]).astype(int).tolist()
-        axes = (size * rng.uniform(0.04, 0.2, 2)).astype(int).tolist()
-        hidden = np.zeros((size, size), np.uint8)
-        cv2.ellipse(hidden, centre, axes, rng.uniform(0, 180), 0, 360, (1,), cv2.FILLED)
-        cv2.copyTo(config.backgrounds.sample(rng, (size, size)), hidden, image)
+def as_photographed(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """A little soft, and sometimes coarse or compressed."""
+    size = len(image)
     if rng.random() < 0.2:
         small = int(size * rng.uniform(0.25, 0.7))
         image = cv2.resize(
@@ -101,10 +98,4 @@ def spoilt(render: Render, config: RenderConfig, rng: np.random.Generator) -> Pi
     if rng.random() < 0.3:
         _, jpeg = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))
         image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
-    if rng.random() < 0.22:
-        shoulders, lowest = (
-            render.keypoints_2d[SHOULDER_KEYPOINTS, 1].mean(),
-            render.keypoints_2d[:, 1].max(),
-        )
-        image = image[: int(shoulders + rng.uniform(0.03, 0.95) * (lowest - shoulders)) + 1]
     return image

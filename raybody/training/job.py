@@ -64,7 +64,7 @@ def new_run_folder() -> Folder:
 def _finished_weights(job: Job, task: Task, run: RunFolder, command: str) -> Weights:
     training = Training(
         command=command,
-        commit=_commit(),
+        commit=current_commit(),
         data=job.data,
         steps=run.step,
         skipped_clips=len(run.skipped),
@@ -73,11 +73,17 @@ def _finished_weights(job: Job, task: Task, run: RunFolder, command: str) -> Wei
         subjects=sorted(job.subjects),
     )
     return job.base.replacing(
-        job.role, job.architecture, task.network, training, job.body, task.extra_files
+        job.role,
+        job.architecture,
+        task.network,
+        training,
+        job.body,
+        task.extra_files,
+        task.calibration,
     )
 
 
-def _commit() -> str | None:
+def current_commit() -> str | None:
     """That of raybody's own checkout, or of the git URL that pip installed it from."""
     checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists():

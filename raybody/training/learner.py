@@ -120,7 +120,7 @@ class Learner:
             module.training = not (is_batch_norm and self._plan.freeze_batch_norm)
 
     def _on_device(self, batch: Batch) -> Batch:
-        if self._device.type == "cpu":
+        if batch["inputs"].device.type == self._device.type:
             return batch
         return {n: v.pin_memory().to(self._device, non_blocking=True) for n, v in batch.items()}
 

@@ -18,7 +18,7 @@ from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_fa
 from raybody.evaluation.shape import predict_recording
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_once
-from raybody.samples.sources import Label
+from raybody.samples.truth import Label
 from raybody.weights import Weights
 
 FORMAT_VERSION = 1

@@ -1,6 +1,6 @@
 """What differs between the training jobs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
 from raybody.io.storage import Folder
 from raybody.samples.stream import Samples, SampleStream
-from raybody.weights import Phase1Data, Role, Weights
+from raybody.weights import Phase1Data, Role, Sample, Weights
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Task:
     extra_files: dict[str, bytes] = field(default_factory=dict)  # to store beside the network
     # The step with the lowest validated "error", or else "loss". Otherwise the last is kept.
     keeps_best: bool = True
+    calibration: Sequence[Sample] = ()  # with these inputs, the network is stored in int8
 
 
 @dataclass(frozen=True)

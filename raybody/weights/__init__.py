@@ -205,7 +205,8 @@ class Weights:
         if role in self.card.networks:
             return self.card.networks[role]
         if role in _SHIPPED_IF_ABSENT:
-            raise WeightsError(f"The shipped weights lack the {role} network. Reinstall raybody.")
+            command = "raybody train " + role.replace("-", " --size ")
+            raise WeightsError(f"These weights have no {role} network. Run `{command}`.")
         architecture = next(name for name, one in ARCHITECTURES.items() if one.role == role)
         raise WeightsError(
             f"These weights have no {role} network for {self.body.id}. "

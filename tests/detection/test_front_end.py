@@ -4,18 +4,18 @@ import sys
 import numpy as np
 import pytest
 
+from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.detr import PersonDetector
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.pretrained import POSE_DETECTOR, POSE_LANDMARKS
 from raybody.evaluation.keypoints import score_keypoints
 from raybody.geometry.boxes import intersection_over_union
-from raybody.geometry.crops import Crop, Pyramid
 from raybody.io.images import load_image
 from raybody.runtime import Runtime
 
 
 def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
-    (scores,) = score_keypoints(model, photos.parent / "annotations.json", None).values()
+    (scores,) = score_keypoints(model, str(photos.parent / "annotations.json"), None).values()
     assert scores["keypoints_2d"]["found"] == 1
     ours, projected, average = (row["pck_visible"] for row in scores.values())
     assert min(ours, projected) > 0.7 > average

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from raybody.detection import self_occlusion
+from raybody.detection.crops import Pyramid
 from raybody.detection.front_end import FrontEnd
 from raybody.detection.self_occlusion import infer_parts
 from raybody.detection.springs import FILE_NAME, PARENTS, Springs
-from raybody.geometry.crops import Pyramid, transform
+from raybody.geometry.crops import transform
 from raybody.geometry.skeletons import KEYPOINT
 from raybody.io.images import load_image
 from raybody.runtime import Runtime

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from raybody.geometry import rotations as r
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.camera import Camera, project, unproject
-from raybody.geometry.crops import Crop, Pyramid, box_mask, transform
+from raybody.geometry.crops import Pyramid, box_mask, scaling, transform
 
 rngs = st.integers(0, 10**6).map(np.random.default_rng)
 
@@ -58,26 +58,21 @@ def test_unprojected_pixels_project_back(rng):
     )
 
 
-@given(rngs, st.booleans())
-def test_a_crop_has_its_centre_in_the_middle_and_its_top_above(rng, mirrored):
-    crop = Crop(*rng.uniform(0, 500, (2, 2)), mirrored)
-    affine = crop.image_from_crop(100)
-    assert np.allclose(transform(affine, np.array([[50, 50], [50, 10]])), [crop.centre, crop.top])
-    assert (np.linalg.det(affine) < 0) == mirrored
-
-
-def test_a_crop_from_a_large_photo_shows_things_where_they_are():
-    image = np.zeros((2000, 2000, 3), np.uint8)
-    image[680:721, 1180:1221] = 255
-    affine = Crop(np.array([1000.0, 1000]), np.array([1300.0, 400])).image_from_crop(128)
-    heat = Pyramid(image).sample(affine, 128, border=0)[..., 0]
-    rows, columns = np.indices(heat.shape)
+@given(rngs)
+def test_a_crop_from_a_reduced_photo_shows_things_where_they_are(rng):
+    image = np.zeros((1001, 999, 3), np.uint8)
+    image[340:370, 590:620] = 255
+    affine = scaling(scale := rng.uniform(2, 12))
+    affine[:2, :2] = affine[:2, :2] @ r.matrix_from_euler("z", rng.uniform(0, 360, 1))[:2, :2]
+    affine[:2, 2] = (1210, 710) - affine[:2, :2] @ rng.uniform(30, 34, 2)
+    heat = Pyramid(image, size=(1998, 2002)).crop(affine, (64, 64), beyond=0)[..., 0]
+    rows, columns = np.indices(heat.shape) + 0.5
     centroid = np.array([np.average(axis, weights=heat) for axis in (columns, rows)])
-    assert np.allclose(transform(affine, centroid), (1200, 700), atol=2)
+    assert np.allclose(transform(affine, centroid), (1210, 710), rtol=0, atol=0.15 * scale)
 
 
 def test_box_mask_covers_the_box():
-    mask = box_mask(np.array([9.6, 19.6, 29.6, 24.6]), np.eye(3), (50, 40))
+    mask = box_mask(np.array([10.1, 19.9, 30.1, 25]), np.eye(3), (50, 40))
     assert mask[20:25, 10:30].all() and mask.sum() == 100
 
 

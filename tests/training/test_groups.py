@@ -10,7 +10,8 @@ import torch
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Clip, Recording, Sampling
 from raybody.io.storage import FileInfo, open_folder
-from raybody.samples.sources import Clips, Label, Mixture
+from raybody.samples.sources import Clips, Mixture
+from raybody.samples.truth import Label
 from raybody.shape.loss import ShapeLoss
 from raybody.training.buffers import mixed_batches
 from raybody.training.recipes import recipe_for

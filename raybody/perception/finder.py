@@ -1,0 +1,97 @@
+"""The first stage: photos to boxes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from raybody.geometry.boxes import area, clipped, intersection_over_union, size_of
+from raybody.geometry.crops import BEYOND_PHOTO, Pyramid
+from raybody.io.images import Pixels
+from raybody.perception.framing import FINDER_STRIDE, expit
+
+GLANCE_PIXELS, LOOK_PIXELS = 224 * 288, 320 * 448
+LEAST_SCORE = 0.25
+_SIDE_MULTIPLE, _LONGEST_SIDE = 32, 4096
+_MOST_ENLARGEMENT = 3
+_SAME_BOX_IOU, _VOTING_IOU = 0.6, 0.75
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Of one photo, surest first."""
+
+    corners: Float[np.ndarray, "boxes 4"]
+    scores: Float[np.ndarray, " boxes"]
+
+    def where(self, rows: np.ndarray) -> "Boxes":
+        return Boxes(self.corners[rows], self.scores[rows])
+
+
+def find_boxes(
+    network: Callable[..., Any], photos: Sequence[Pyramid], pixels: float
+) -> list[Boxes]:
+    """Each photo is shown with about this many pixels, and those of one shape in one batch."""
+    shown = [_shown(photo, pixels) for photo in photos]
+    by_shape, found = defaultdict(list), {}
+    for number, (picture, _) in enumerate(shown):
+        by_shape[picture.shape].append(number)
+    for numbers in by_shape.values():
+        logits, reaches = network(np.stack([shown[number][0] for number in numbers]))
+        for row, number in enumerate(numbers):
+            boxes = _boxes_of(logits[row], reaches[row])
+            corners = clipped(boxes.corners * np.tile(shown[number][1], 2), photos[number].bounds)
+            found[number] = Boxes(corners, boxes.scores).where(size_of(corners).min(axis=1) > 1)
+    return [found[number] for number in range(len(photos))]
+
+
+def merged(first: Boxes, second: Boxes) -> Boxes:
+    return _distinct(
+        np.concatenate([first.corners, second.corners]),
+        np.concatenate([first.scores, second.scores]),
+    )
+
+
+def scale_at(photo: Pyramid, pixels: float) -> float:
+    """How many of the finder's pixels one of the photo's spans."""
+    fitting = np.sqrt(pixels / area(photo.bounds))
+    return float(min(fitting, _MOST_ENLARGEMENT, _LONGEST_SIDE / photo.bounds.max()))
+
+
+def _shown(photo: Pyramid, pixels: float) -> tuple[Pixels, Float[np.ndarray, " 2"]]:
+    """The picture, and how many of the photo's pixels one of its own spans."""
+    wanted = photo.bounds[2:] * scale_at(photo, pixels)
+    padded = _SIDE_MULTIPLE * np.maximum(np.round(wanted / _SIDE_MULTIPLE), 1).astype(int)
+    width, height = np.maximum(np.round(wanted * (padded / wanted).min()), 1).astype(int).tolist()
+    if min(wanted) < _SIDE_MULTIPLE:  # a strip keeps its scale
+        width, height = np.maximum(np.minimum(wanted, padded), 1).astype(int).tolist()
+    picture = np.full((padded[1], padded[0], 3), BEYOND_PHOTO, np.uint8)
+    picture[:height, :width] = cv2.resize(photo.at_least(width), (width, height))
+    return picture, photo.bounds[2:] / (width, height)
+
+
+def _boxes_of(
+    logits: Float[np.ndarray, "rows columns"], reaches: Float[np.ndarray, "rows columns 4"]
+) -> Boxes:
+    scores = expit(logits)
+    rows, columns = np.nonzero(scores > LEAST_SCORE)
+    cells, reach = FINDER_STRIDE * (np.column_stack([columns, rows]) + 0.5), reaches[rows, columns]
+    return _distinct(np.hstack([cells - reach[:, :2], cells + reach[:, 2:]]), scores[rows, columns])
+
+
+def _distinct(corners: Float[np.ndarray, "boxes 4"], scores: Float[np.ndarray, " boxes"]) -> Boxes:
+    """Non-maximum suppression, in which the boxes that nearly agree are averaged."""
+    order = np.argsort(-scores, kind="stable")
+    corners, scores, kept = corners[order], scores[order], []
+    while len(scores):
+        overlaps = intersection_over_union(corners, corners[0])
+        overlaps[0] = 1
+        votes = scores * (overlaps > _VOTING_IOU)
+        kept.append([*(votes @ corners / votes.sum()), scores[0]])
+        corners, scores = corners[overlaps < _SAME_BOX_IOU], scores[overlaps < _SAME_BOX_IOU]
+    table = np.reshape(kept, (-1, 5))
+    return Boxes(table[:, :4], table[:, 4])

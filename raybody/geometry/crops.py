@@ -72,12 +72,7 @@ class Pyramid:
 
     def at_least(self, width: float) -> np.ndarray:
         """The smallest halving that is this wide, or else the image."""
-        level = int(np.log2(max(self.image.shape[1] / width, 1)))
-        while len(self._levels) <= level:
-            last = self._levels[-1]
-            halved = max(last.shape[1] // 2, 1), max(last.shape[0] // 2, 1)
-            self._levels.append(cv2.resize(last, halved))
-        return self._levels[level]
+        return self._levels[self._level_for(self.image.shape[1] / width)]
 
     def crop(
         self,
@@ -85,7 +80,13 @@ class Pyramid:
         width_height: tuple[int, int],
         beyond: int = BEYOND_PHOTO,
     ) -> UInt8[np.ndarray, "height width 3"]:
-        shrink = max(float(np.hypot(*image_from_crop[:2, 0])), 1e-9)
-        level = self.at_least(max(self.bounds[2] / shrink, 1))
-        level_from_crop = scaling(level.shape[1::-1] / self.bounds[2:]) @ image_from_crop
-        return resample(level, level_from_crop, width_height, beyond)
+        first_from_crop = scaling(self.image.shape[1::-1] / self.bounds[2:]) @ image_from_crop
+        level = self._level_for(np.hypot(*first_from_crop[:2, 0]))
+        level_from_crop = scaling(0.5**level) @ first_from_crop
+        return resample(self._levels[level], level_from_crop, width_height, beyond)
+
+    def _level_for(self, shrink: float) -> int:
+        level = int(np.log2(np.clip(shrink, 1, min(self.image.shape[:2]))))
+        while len(self._levels) <= level:
+            self._levels.append(cv2.resize(self._levels[-1], None, fx=0.5, fy=0.5))
+        return level

@@ -66,6 +66,7 @@ def test_a_short_phase_2_and_then_a_pose_job(snapshot, photos, tmp_path, monkeyp
     assert np.isfinite(person.keypoints_3d).all()
 
 
+@pytest.mark.slow
 def test_a_short_finder_job_stores_an_int8_network(photos, tmp_path):
     train.finder(str(tmp_path), [str(photos.parent / "annotations.json")], steps=2, batch_size=2)
     trained, shipped = Weights.open(tmp_path), Weights.open()

@@ -54,7 +54,7 @@ class Options(BaseModel):
         None,  # type: ignore[assignment]
         description="Their weight: 68, 68,5 kg, 150 lb or 10 st 10. It narrows every girth.",
     )
-    sex: Annotated[Sex, _typed(parse_sex)] = Field(None, description="Their sex.")  # type: ignore[assignment]
+    sex: Annotated[Sex, _typed(parse_sex)] = Field(None, description="Their sex.")  # type: ignore[arg-type]
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
     format: Literal["json", "glb", "png", "overlay", "csv", "table", "all"] = Field(
         "json",

@@ -24,10 +24,12 @@ from raybody.pose.keypoints import observe_keypoints
 from raybody.records.person import Person, Row, Sex, Shape, SubjectRow
 from raybody.runtime import Runtime
 from raybody.runtime.batching import in_order
+from raybody.shape.agreement import of_one_person, without_strangers
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.known import NOTHING_KNOWN, Known
+from raybody.shape.masks import MaskInput, mask_name
 from raybody.weights import Weights
 
 People = Literal["all", "one"]
@@ -142,12 +144,13 @@ class Reconstructor:
             return Description(sighting.photo, index, [], 0)
         shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
         picked = _picked(picks, index, len(shapes))
-        others = [
-            self._shapes.from_photo(other.shown, [found[_picked(picks, view, len(found))]])[0]
+        others = {
+            view: self._shapes.from_photo(other.shown, [found[_picked(picks, view, len(found))]])[0]
             for view, other in sightings
             if (found := other.landmarks)
-        ]
-        shapes[picked] = _fused([shapes[picked], *others], known)
+        }
+        names = [f"Image {view + 1}" for view in (index, *others)]
+        shapes[picked] = _fused(of_one_person([shapes[picked], *others.values()], names), known)
         people = [
             {
                 "box": sighting.box_in_photo(found.box),
@@ -201,17 +204,26 @@ class Reconstructor:
         known = Known(height_cm, mass_kg, sex)
         return self.fuse_row("", _at_least_one(_several(images)), known).sure_shape()
 
-    def fuse_row(self, subject: str, images: Iterable[ImageInput], known: Known) -> SubjectRow:
-        """The same as `fuse`, as a row. It goes on past a bad image, and notes the first."""
-        estimates, errors = [], []
+    def fuse_row(
+        self, subject: str, images: Iterable[ImageInput], known: Known, names: Sequence[str] = ()
+    ) -> SubjectRow:
+        """The same as `fuse`, as a row. It goes on past a bad image or another person's.
+
+        The row notes the first of those, by its path or its entry in `names`.
+        """
+        estimates, sources, errors = [], list[str](), []
         for number, image in enumerate(images):
+            name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
+            name = as_utf8(str(names[number] if names else name))
             try:
-                estimates += self._largest_in(image)
+                estimates += (found := self._largest_in(image))
+                sources += [name] * len(found)
             except (ImageError, ClipError) as error:
-                name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
                 errors.append(as_utf8(f"{name}: {error}"))
             if len(estimates) > MAX_VIEWS:
                 raise RaybodyError(f"There are more than {MAX_VIEWS} views. Keep the best.")
+        estimates, strangers = without_strangers(estimates, sources)
+        errors += strangers
         return SubjectRow(
             subject=subject,
             status="ok" if estimates else "error" if errors else "no_person",
@@ -224,17 +236,19 @@ class Reconstructor:
 
     def fuse_silhouettes(
         self,
-        masks: Iterable[np.ndarray] | np.ndarray,
+        masks: Iterable[MaskInput] | MaskInput,
         height_cm: float | None = None,
         *,
         mass_kg: float | None = None,
         sex: Sex | None = None,
     ) -> Shape:
-        """One shape from 2D masks of one whole, standing person, who is True in each."""
+        """One shape from masks of one whole, standing person: 2D arrays, or paths of images."""
         views = list(_several(masks, axes_of_one=2))
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
-        fused = _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex))
+        names = [mask_name(mask, number) for number, mask in enumerate(views)]
+        estimates = of_one_person(self._shapes.from_masks(views), names)
+        fused = _fused(estimates, Known(height_cm, mass_kg, sex))
         return self._convert.shape(fused.to_shape())
 
     def lift(
@@ -299,8 +313,7 @@ def _picked(picks: Sequence[int], view: int, people: int) -> int:
 
 
 def _fused(estimates: list[ShapeEstimate], known: Known) -> ShapeEstimate:
-    fused = fuse_estimates(estimates) if estimates[1:] else estimates[0]
-    return fused.given(known)
+    return fuse_estimates(estimates).given(known)
 
 
 def model_id(weights: Weights) -> str:

@@ -18,7 +18,7 @@ def label(
     pose_method: options.PoseMethod = "learned",
     quality: options.Quality = "default",
     subjects: Annotated[
-        str | None, Option(help="A CSV of path, subject and height, for a fused row per subject.")
+        str | None, Option(help="A CSV of path, subject, height, weight and sex, to fuse by.")
     ] = None,
     weights: options.Weights = None,
     endpoint: Annotated[
@@ -34,6 +34,7 @@ def label(
         bool, Option("--prune", help="Allow deleting many rows whose images or subjects are gone.")
     ] = False,
     body: options.Body = None,
+    units: options.Units = "metric",
     verbose: options.Verbose = False,
 ) -> None:
     """Write a table with one row per image. Run it again to resume, or to take in changes."""
@@ -43,7 +44,7 @@ def label(
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose, endpoint, prune, body=body,
+        device, verbose, endpoint, prune, body=body, units=units,
     )  # fmt: skip
     try:
         with progress_bar("images") as update:

@@ -16,6 +16,7 @@ from raybody.errors import EvidenceError, ImageError, RaybodyError
 
 if TYPE_CHECKING:
     from raybody.export.result_folder import ResultFolder
+    from raybody.export.units import Units
     from raybody.io.storage import Folder
     from raybody.reconstruct import Reconstructor
     from raybody.records.person import Row, Shape, SubjectRow
@@ -39,6 +40,16 @@ def predict(
     same_person: Annotated[
         bool, Option("--same-person", help="One shape from all the photos, or from a video.")
     ] = False,
+    silhouettes: Annotated[
+        bool, Option("--silhouettes", help="The images are black and white masks of one person.")
+    ] = False,
+    csv: Annotated[
+        Path | None, Option(dir_okay=False, help="A spreadsheet to add each person's row to.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="Whose row it is.", show_default="the image's path")
+    ] = None,
+    units: options.Units = "metric",
     quality: options.Quality = "default",
     people: options.People = "all",
     pose_method: options.PoseMethod = "learned",
@@ -53,7 +64,7 @@ def predict(
     from raybody.io.storage import open_folder
     from raybody.io.videos import is_video
     from raybody.reconstruct import Reconstructor
-    from raybody.records.person import Row
+    from raybody.records.person import Row, SubjectRow
     from raybody.shape.known import Known
 
     known = Known.typed(height, mass, sex)
@@ -61,15 +72,26 @@ def predict(
         raise RaybodyError(f"{folder_given} is a folder. Use `raybody label SRC OUT` for folders.")
     for url in filter(lambda path: "://" in path, images):
         raise RaybodyError(f"{url} is not a local file. Download it, or use `raybody label` on S3.")
+    if csv and csv.suffix.lower() != ".csv":
+        raise RaybodyError(f"--csv is {csv}. Give a local file whose name ends in .csv.")
     if not same_person and (video := next(filter(is_video, images), None)):
         raise RaybodyError(f"{video} is a video. Add --same-person to get one shape from it.")
     folder = None if out is None else open_folder(out)
     model = Reconstructor(
         people, weights=weights, body=body, device=device, pose_method=pose_method, quality=quality
     )
-    saved = None if folder is None else _result_folder(folder, model)
-    if same_person:
-        _report_fused(model.fuse_row("", images, known), as_json, saved)
+    saved = None if folder is None else _result_folder(folder, model, units)
+    if same_person or silhouettes:
+        if silhouettes:
+            shape = model.fuse_silhouettes(images, **vars(known))
+            subject = SubjectRow(
+                subject=name or "", status="ok", images=len(images),
+                model_id=model.model_id, shape=shape, **vars(known),
+            )  # fmt: skip
+        else:
+            subject = model.fuse_row(name or "", images, known)
+        _report_fused(subject, as_json, saved, units)
+        _add_rows(csv, [(name or images[0], subject.sure_shape())], units)
         return
     rows = []
     for path in images:
@@ -81,11 +103,17 @@ def predict(
             continue
         rows.append(row)
         if not as_json:
-            _print_row(row)
+            _print_row(row, units)
         if saved:
             saved.write_photo(path, photo, row)
     if as_json:
         print(json.dumps([row.model_dump() for row in rows]))
+    shapes = [
+        ((name or row.path) + (f" (person {number + 1})" if number else ""), person.shape)
+        for row in rows
+        for number, person in enumerate(row.people)
+    ]
+    _add_rows(csv, shapes, units)
     sys.stdout.flush()
     os._exit(any(row.error for row in rows))  # freeing the networks would add a sixth to the wait
 
@@ -116,7 +144,7 @@ def _start_loading(people: str) -> None:
     preload(people)
 
 
-def _print_row(row: "Row") -> None:
+def _print_row(row: "Row", units: "Units") -> None:
     count = len(row.people)
     results.print(printable(f"{row.path}: {count or 'no'} {'person' if count < 2 else 'people'}"))
     for start in range(0, count, _PEOPLE_PER_TABLE):
@@ -124,28 +152,49 @@ def _print_row(row: "Row") -> None:
         headers = (f"person {start + n + 1} (90% range)" for n in range(len(people)))
         table = Table("", *headers, box=None, padding=(0, 0, 0, 1))
         table.add_row("box", *(" ".join(f"{x:.0f}" for x in person.box) for person in people))
-        _print_sizes(table, [person.shape for person in people])
+        _print_sizes(table, [person.shape for person in people], units)
 
 
-def _print_sizes(table: Table, shapes: "list[Shape]") -> None:
-    for name in shapes[0].measurements:
-        sizes = (shape.measurements[name] for shape in shapes)
-        table.add_row(name, *(f"{m.value:.0f} ({m.low:.0f}-{m.high:.0f})" for m in sizes))
+def _print_sizes(table: Table, shapes: "list[Shape]", units: "Units") -> None:
+    from raybody.export.units import converted
+
+    for metric_name in shapes[0].measurements:
+        sizes = [converted(metric_name, one.measurements[metric_name], units) for one in shapes]
+        name = sizes[0][0]
+        form = ".1f" if name.endswith("_in") else ".0f"
+        table.add_row(
+            name, *(f"{m.value:{form}} ({m.low:{form}}-{m.high:{form}})" for _, m in sizes)
+        )
+    if any(shape.caveats for shape in shapes):
+        table.add_row("caveats", *(" ".join(shape.caveats) for shape in shapes))
     results.print(table)
 
 
-def _report_fused(row: "SubjectRow", as_json: bool, saved: "ResultFolder | None") -> None:
+def _report_fused(
+    row: "SubjectRow", as_json: bool, saved: "ResultFolder | None", units: "Units"
+) -> None:
+    from raybody.records.person import SHAPE_ADVICE
+
     shape = row.sure_shape()
     if as_json:
         print(row.model_dump_json())
     else:
         results.print(f"One person, from {row.images} views")
-        _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape])
+        _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape], units)
+        for caveat in shape.caveats:
+            results.print(SHAPE_ADVICE[caveat])
     if saved:
         saved.write_subject(row)
 
 
-def _result_folder(folder: "Folder", model: "Reconstructor") -> "ResultFolder":
+def _add_rows(csv: Path | None, shapes: "list[tuple[str, Shape]]", units: "Units") -> None:
+    if csv and shapes:
+        from raybody.export.size_book import add_to_book
+
+        add_to_book(csv, shapes, units)
+
+
+def _result_folder(folder: "Folder", model: "Reconstructor", units: "Units") -> "ResultFolder":
     from raybody.export.result_folder import ResultFolder  # which is slow to import
 
-    return ResultFolder(folder, model.body)
+    return ResultFolder(folder, model.body, units)

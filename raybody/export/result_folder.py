@@ -7,6 +7,7 @@ from pathlib import Path
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
 from raybody.export.previews import draw_preview
+from raybody.export.units import Units
 from raybody.io.images import Photo, encode_image
 from raybody.io.storage import Folder
 from raybody.records.person import Row, SubjectRow
@@ -16,8 +17,8 @@ _OUR_FILE = re.compile(r"(.*)\.(json|preview\.jpg|\d+\.glb)", re.S)
 
 
 class ResultFolder:
-    def __init__(self, folder: Folder, body: BodyModel) -> None:
-        self._folder, self._body = folder, body
+    def __init__(self, folder: Folder, body: BodyModel, units: Units = "metric") -> None:
+        self._folder, self._body, self._units = folder, body, units
         self._stems = {match[1] for name in folder.names() if (match := _OUR_FILE.fullmatch(name))}
 
     def write_photo(self, path: str, photo: Photo, row: Row) -> None:
@@ -27,7 +28,7 @@ class ResultFolder:
             self._folder.write(f"{stem}.{number}.glb", mesh.to_bytes("glb"))
         self._folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
         if row.people:
-            preview = draw_preview(photo, row.people, self._body)
+            preview = draw_preview(photo, row.people, self._body, self._units)
             self._folder.write(f"{stem}{PREVIEW_SUFFIX}", encode_image(preview, "JPEG"))
 
     def write_subject(self, row: SubjectRow) -> None:

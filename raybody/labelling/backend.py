@@ -1,6 +1,6 @@
 """What makes a job's rows: models in each worker, or a server (endpoint.py)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -37,7 +37,9 @@ class RowMaker(Protocol):
 
     def predict_row(self, path: str, image: Any) -> Row: ...
 
-    def fuse_row(self, subject: str, images: Iterable[Any], known: Known) -> SubjectRow: ...
+    def fuse_row(
+        self, subject: str, images: Iterable[Any], known: Known, names: Sequence[str]
+    ) -> SubjectRow: ...
 
 
 class Backend(Protocol):

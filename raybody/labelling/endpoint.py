@@ -1,6 +1,7 @@
 """A raybody server as a job's backend."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -115,7 +116,9 @@ class Endpoint:
             return Row.failed(path, error, self.model_id)
         return Row(**answer.json() | {"path": path})
 
-    def fuse_row(self, subject: str, images: Iterable[bytes], known: Known) -> SubjectRow:
+    def fuse_row(
+        self, subject: str, images: Iterable[bytes], known: Known, names: Sequence[str]
+    ) -> SubjectRow:
         fields: dict[str, Any] = {"status": "no_person", "images": 0}
         options = self.options | {name: value for name, value in vars(known).items() if value}
         try:
@@ -126,6 +129,9 @@ class Endpoint:
                     fields = {"status": "ok", "images": views, "shape": person["shape"]}
         except ImageError as error:
             fields |= {"status": "error", "error": str(error)}
+        except EvidenceError as error:  # the server counts the images, and knows no names
+            named = re.sub(r"Image (\d+)", lambda image: names[int(image[1]) - 1], str(error))
+            raise EvidenceError(named, error.option) from error
         return SubjectRow(subject=subject, model_id=self.model_id, **vars(known), **fields)
 
     def _post(self, route: str, images: list[bytes], options: dict[str, Any]) -> Any:
@@ -193,7 +199,7 @@ def _request(
         raise RaybodyError(f"{url} refused the API key. Set {KEY_VARIABLE} to the server's.")
     if answer.status in _IMAGE_FAULTS:
         raise ImageError(cause)
-    if fault.option == "mass_kg":
+    if fault.option in ("mass_kg", "image"):
         raise EvidenceError(cause, fault.option)
     is_this_image = answer.status == 500 or cause == REPLICA_LOST
     raise (UnlabelledError if is_this_image else RaybodyError)(f"{url}: {cause}")

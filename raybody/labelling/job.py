@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from raybody import cluster
 from raybody.conversion.records import Conversion
 from raybody.errors import RaybodyError, S3Error
+from raybody.export.units import Units
 from raybody.io.claims import claimed
 from raybody.io.images import has_image_extension
 from raybody.io.storage import open_folder, open_source
@@ -48,6 +49,7 @@ class LabelConfig:
     endpoint: str | None = None
     prune: bool = False
     body: str | None = None
+    units: Units = "metric"
 
 
 def label_folder(
@@ -107,7 +109,7 @@ def label_folder(
         )
         claim.check()
         has_body = backend.body_model == conversion.target.id
-        write_report(summary, config.previews if has_body else 0, conversion.target)
+        write_report(summary, config.previews if has_body else 0, conversion.target, config.units)
         hide_litter(out)
         hide_litter(out / SUBJECTS)
         if not digest.counts["unfetched"]:

@@ -14,6 +14,7 @@ import jinja2
 from raybody.body.model import BodyModel
 from raybody.errors import StorageError
 from raybody.export.previews import draw_preview
+from raybody.export.units import Units, unit_of
 from raybody.io.images import Photo, encode_image, load_photo
 from raybody.io.storage import Folder, as_utf8
 from raybody.labelling.digest import BIN_WIDTH, Digest, Pick, mixed_devices, rows_by_device
@@ -40,15 +41,15 @@ class Summary:
     damaged_parts: int = 0  # which this run replaced
 
 
-def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
+def write_report(summary: Summary, previews: int, body: BodyModel, units: Units = "metric") -> None:
     folder, digest = summary.out / PREVIEWS, summary.digest
-    picks = {_preview_name(pick): pick for pick in digest.gallery(previews)}
+    picks = {_preview_name(pick, units): pick for pick in digest.gallery(previews)}
     present = set(folder.names())
     _delete_previews(summary.out, present - picks.keys())
 
     def shown(name: str, pick: Pick) -> tuple[str, float, str] | None:
         with suppress(StorageError):  # a picture is not worth the job
-            if jpeg := folder.read(name) if name in present else _draw(pick, summary, body):
+            if jpeg := folder.read(name) if name in present else _draw(pick, summary, body, units):
                 if name not in present:
                     folder.write(name, jpeg)
                 return as_utf8(pick.file.name), pick.confidence, base64.b64encode(jpeg).decode()
@@ -59,7 +60,7 @@ def write_report(summary: Summary, previews: int, body: BodyModel) -> None:
     template = jinja2.Template(
         Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True
     )
-    plots = {name: _bars(bins) for name, bins in digest.histograms.items()}
+    plots = dict(_plot(name, bins, units) for name, bins in digest.histograms.items())
     page = template.render(
         run=summary,
         digest=digest,
@@ -82,20 +83,23 @@ def _delete_previews(out: Folder, names: set[str]) -> None:
                 folder.delete(name)
 
 
-def _draw(pick: Pick, summary: Summary, body: BodyModel) -> bytes | None:
+def _draw(pick: Pick, summary: Summary, body: BodyModel, units: Units) -> bytes | None:
     photo = fetch(summary.source, pick.file, load_photo)
     if not isinstance(photo, Photo):
         return None
     people = read_part(summary.out, pick.part, Row, pick.row)[0].people
-    return encode_image(draw_preview(photo, people, body), "JPEG")
+    return encode_image(draw_preview(photo, people, body, units), "JPEG")
 
 
-def _preview_name(pick: Pick) -> str:
+def _preview_name(pick: Pick, units: Units) -> str:
     stem = re.sub(r"[^\w.-]", "_", PurePosixPath(pick.file.name).stem[:48])
+    stem += "" if units == "metric" else f"-{units}"  # which its caption is in
     return f"{stem}-{zlib.crc32(ascii(pick.file).encode()):08x}.jpg"
 
 
-def _bars(bins: dict[int, int]) -> dict[str, Any]:
+def _plot(name: str, bins: dict[int, int], units: Units) -> tuple[str, dict[str, Any]]:
+    name, metric_per_unit = unit_of(name, units)
     span, tallest = range(min(bins), max(bins) + 1), max(bins.values())
-    bars = [(n * BIN_WIDTH, bins.get(n, 0), 100 * bins.get(n, 0) / tallest) for n in span]
-    return {"bars": bars, "low": span.start * BIN_WIDTH, "high": span.stop * BIN_WIDTH}
+    edges = [round(n * BIN_WIDTH / metric_per_unit) for n in (*span, span.stop)]
+    bars = [(edges[n - span.start], bins.get(n, 0), 100 * bins.get(n, 0) / tallest) for n in span]
+    return name, {"bars": bars, "low": edges[0], "high": edges[-1]}

@@ -176,12 +176,13 @@ class Labeller:
         return Outcome(shard.part, place, write_part(self._out, place, labels, digest))
 
     def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:
-        messages = []
+        messages, names = [], []
 
         def readable() -> Iterator[Photo | bytes]:
             photos = self._photos(subject.files, self._backend.prepare_view)
             for file, photo in zip(subject.files, photos, strict=True):
                 if not isinstance(photo, RaybodyError):
+                    names.append(as_utf8(file.name))
                     yield photo
                 else:
                     errors.append(photo)
@@ -189,7 +190,7 @@ class Labeller:
 
         row: SubjectRow | RaybodyError
         try:
-            row = _attempt(self._model.fuse_row, subject.name, readable(), subject.known)
+            row = _attempt(self._model.fuse_row, subject.name, readable(), subject.known, names)
         except EvidenceError as error:
             row = error
         if isinstance(row, RaybodyError):

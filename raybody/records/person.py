@@ -147,7 +147,7 @@ class SubjectRow(_Record):
 
     subject: str
     status: Literal["ok", "no_person", "error"]
-    error: str | None = None  # of the first photo that could not be read
+    error: str | None = None  # of the first photo that was left out
     images: int  # in which someone was found
     height_cm: float | None = None  # as given, like the next two
     mass_kg: float | None = None
@@ -156,7 +156,7 @@ class SubjectRow(_Record):
     shape: Shape | None = None
 
     def sure_shape(self) -> Shape:
-        """Raises unless every photo could be read, and one showed somebody."""
+        """Raises unless every photo could be used, and one showed somebody."""
         if self.error or self.shape is None:
             raise ImageError(self.error or "Nobody was found in any of the images.")
         return self.shape

@@ -45,6 +45,7 @@ class ShapeEstimate:
     covariance: Float[np.ndarray, "betas betas"]
     prior: Prior  # that its network was trained with
     caveats: tuple[ShapeCaveat, ...] = ()
+    is_side_view: bool | None = None  # None where that is not known
     exact: tuple[MeasurementName, ...] = ()  # those that the user gave
 
     def given(self, known: Known) -> "ShapeEstimate":
@@ -57,7 +58,7 @@ class ShapeEstimate:
         return estimate._given_sizes(sizes)
 
     def with_caveats(self, *caveats: ShapeCaveat) -> "ShapeEstimate":
-        return replace(self, caveats=(*self.caveats, *caveats))
+        return replace(self, caveats=tuple(dict.fromkeys((*self.caveats, *caveats))))
 
     def to_shape(self) -> Shape:
         return Shape(**self.fields())

@@ -13,7 +13,7 @@ from raybody.runtime.loading import loaded_property
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.image_features import DINOV2, image_features
 from raybody.shape.inputs import SHAPE_INPUTS
-from raybody.shape.masks import checked_mask
+from raybody.shape.masks import MaskInput, checked_mask, is_cut_off, is_side_view
 from raybody.shape.widths import profile_of_mask
 from raybody.weights import Weights
 from raybody.weights.architectures import Role
@@ -41,15 +41,21 @@ class ShapeEstimator:
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
         return self._estimates(means, evidence, "shape")
 
-    def from_masks(self, masks: Sequence[np.ndarray]) -> list[ShapeEstimate]:
+    def from_masks(self, masks: Sequence[MaskInput]) -> list[ShapeEstimate]:
         """Each is the mean over the mask and its mirror image."""
         checked = [checked_mask(mask, number) for number, mask in enumerate(masks)]
         profiles = [profile_of_mask(side) for mask in checked for side in (mask, mask[:, ::-1])]
         means, evidence = self._mask_network(np.stack(profiles, dtype=np.float32))
         both = self._estimates(means, evidence, "masks")
         return [
-            replace(a, mean=(a.mean + b.mean) / 2, covariance=(a.covariance + b.covariance) / 2)
-            for a, b in zip(both[::2], both[1::2], strict=True)
+            replace(
+                a,
+                mean=(a.mean + b.mean) / 2,
+                covariance=(a.covariance + b.covariance) / 2,
+                caveats=("cut_off",) if is_cut_off(mask) else (),
+                is_side_view=is_side_view(mask),
+            )
+            for mask, a, b in zip(checked, both[::2], both[1::2], strict=True)
         ]
 
     @loaded_property

@@ -61,8 +61,7 @@ def person_masks(
         person = with_outline(person, sample_outline(body, betas, rng))
     person = _with_own_bumps(person, rng)
     for pose, yaw in zip(poses, yaws, strict=True):
-        pose[0] = R_CAMERA_FRONTAL @ matrix_from_euler("y", [yaw]) @ pose[0]
-        yield _mask(person, pose, rng)
+        yield render_mask(person, pose, yaw, rng)
 
 
 def _with_own_bumps(person: DressedBody, rng: np.random.Generator) -> DressedBody:
@@ -72,9 +71,12 @@ def _with_own_bumps(person: DressedBody, rng: np.random.Generator) -> DressedBod
     return replace(person, vertices=(person.vertices + swell * (1, 1.5, 1)).astype(np.float32))
 
 
-def _mask(person: DressedBody, pose: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def render_mask(
+    person: DressedBody, pose: np.ndarray, yaw_degrees: float, rng: np.random.Generator
+) -> np.ndarray:
     """The camera is held between hip and eye level, and aimed at the person's middle."""
-    vertices = person.posed(pose)
+    R_camera_body = R_CAMERA_FRONTAL @ matrix_from_euler("y", [yaw_degrees])
+    vertices = person.posed(pose) @ R_camera_body.T
     vertices -= (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     distance = 1.5 * 3 ** (rng.random() ** 1.5)
     pitch = np.degrees(np.arctan2(rng.uniform(-0.1, 0.75), distance))

@@ -53,9 +53,9 @@ class ShapeEstimate:
         estimate = self if known.sex is None else self._given_sex(known.sex)
         sizes: Sizes = {} if known.height_cm is None else {"height_cm": known.height_cm}
         if known.mass_kg is not None:
-            caveats = estimate._given_sizes(sizes)._caveats_about(known.mass_kg)
+            caveats = estimate.given_sizes(sizes)._caveats_about(known.mass_kg)
             estimate, sizes["mass_kg"] = estimate.with_caveats(*caveats), known.mass_kg
-        return estimate._given_sizes(sizes)
+        return estimate.given_sizes(sizes)
 
     def with_caveats(self, *caveats: ShapeCaveat) -> "ShapeEstimate":
         return replace(self, caveats=tuple(dict.fromkeys((*self.caveats, *caveats))))
@@ -80,7 +80,7 @@ class ShapeEstimate:
         covariance = self.covariance - np.outer(gain, slope @ self.covariance)
         return replace(self, mean=mean, covariance=covariance)
 
-    def _given_sizes(self, sizes: Sizes) -> "ShapeEstimate":
+    def given_sizes(self, sizes: Sizes) -> "ShapeEstimate":
         """Gaussian conditioning, in steps, since mass is not linear in the betas."""
         if not sizes:
             return self

@@ -121,6 +121,18 @@ def test_a_video_is_fused_from_the_command_line(run, turning, tmp_path):
     assert (tmp_path / "person.0.glb").exists()
 
 
+def test_a_batch_leaves_out_someone_else_and_fuse_refuses_them(model, body, turning):
+    filming = Filming(BodyFamily.open(None), Backgrounds(), OUTFITS, frames=1, seed=0)
+    people = sample_betas(body, rng := np.random.default_rng(0), 50)
+    thin = Subject("neutral", body, people[approximate_bmi(body, people).argmin()])
+    (stranger,) = filming.turn_around(thin, "tight", 400, rng)
+    images = [turning[0][0].image, stranger.image, turning[0][2].image]
+    row = model.fuse_row("Ann", images, Known(), names=["a.jpg", "b.jpg", "c.jpg"])
+    assert (row.status, row.images) == ("ok", 2) and row.error.startswith("b.jpg shows someone")
+    with pytest.raises(RaybodyError, match="Image 2 shows someone of another build than Image 1"):
+        model.describe(images[:2])
+
+
 def test_fuse_names_what_is_wrong(model, photos):
     with pytest.raises(ImageError, match=r"gone\.jpg: Cannot read"):
         model.fuse([photos / "skier.jpg", "gone.jpg"])

@@ -5,10 +5,11 @@ import os
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from raybody.conversion.records import Conversion
 from raybody.detection.front_end import FrontEnd
@@ -19,6 +20,7 @@ from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import is_video, read_frames
+from raybody.perception.given_boxes import checked_boxes
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.records.person import Person, Row, Sex, Shape, SubjectRow
@@ -103,6 +105,7 @@ class Reconstructor:
         """Otherwise each network is loaded, and found to be damaged, when it is first needed."""
         self._front_end.load_all()
 
+    @overload
     def predict(
         self,
         image: ImageInput,
@@ -110,14 +113,49 @@ class Reconstructor:
         *,
         mass_kg: float | None = None,
         sex: Sex | None = None,
-    ) -> list[Person]:
+        boxes: None = None,
+    ) -> list[Person]: ...
+
+    @overload
+    def predict(
+        self,
+        image: ImageInput,
+        height_cm: float | None = None,
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
+        boxes: ArrayLike,
+    ) -> list[Person | None]: ...
+
+    def predict(
+        self,
+        image: ImageInput,
+        height_cm: float | None = None,
+        *,
+        mass_kg: float | None = None,
+        sex: Sex | None = None,
+        boxes: ArrayLike | None = None,
+    ) -> Sequence[Person | None]:
         """The people in a file, its bytes, a PIL image or an RGB uint8 array, largest first.
 
-        `height_cm`, `mass_kg` and `sex` belong to the largest. Raises ImageError if the image
-        cannot be read, and EvidenceError if it plainly contradicts the mass.
+        `boxes`, as rows of x1, y1, x2, y2, take the finder's place. Each gets one answer, in order,
+        which is None if the box is too small to hold a body. `height_cm`, `mass_kg` and `sex`
+        belong to the first person. Raises ImageError if the image cannot be read, and
+        EvidenceError if it plainly contradicts the mass.
         """
-        found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex)
-        return [self._convert.person(Person(**fields)) for fields in found.people]
+        if boxes is None:
+            found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex)
+            return [self._person(fields) for fields in found.people]
+        known, photo = Known(height_cm, mass_kg, sex), load_photo(image)
+        corners, is_usable = checked_boxes(boxes, photo.size)
+        if not is_usable.any():
+            return [None] * len(is_usable)
+        sighting = Sighting.of_boxes(photo, corners[is_usable], self._front_end)
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        if is_usable[0]:
+            shapes[0] = _fused(shapes[:1], known)
+        people = iter(self._fields(sighting, shapes))
+        return [self._person(next(people)) if usable else None for usable in is_usable]
 
     def describe(
         self,
@@ -151,21 +189,7 @@ class Reconstructor:
         }
         names = [f"Image {view + 1}" for view in (index, *others)]
         shapes[picked] = _fused(of_one_person([shapes[picked], *others.values()], names), known)
-        people = [
-            {
-                "box": sighting.box_in_photo(found.box),
-                "score": found.score,
-                "focal_length": sighting.focal_px,
-                "shape": shape.fields(measured),
-            }
-            for found, shape in zip(sighting.detections, shapes, strict=True)
-        ]
-        if posed:
-            betas = np.stack([shape.mean for shape in shapes])
-            poses = self._poses.estimate(sighting, betas, self._pose_method).fields(
-                self._convert.source, betas
-            )
-            people = [person | pose for person, pose in zip(people, poses, strict=True)]
+        people = self._fields(sighting, shapes, posed, measured)
         return Description(sighting.photo, index, people, 1 + len(others), picked)
 
     def predict_batch(
@@ -275,6 +299,34 @@ class Reconstructor:
         front_end = self._front_end
         detect = front_end.everyone if self._people == "all" else front_end.main_person
         return Sighting.of(load_photo(image), detect)
+
+    def _fields(
+        self,
+        sighting: Sighting,
+        shapes: Sequence[ShapeEstimate],
+        posed: bool = True,
+        measured: bool = True,
+    ) -> list[dict[str, Any]]:
+        """Those of a Person, for each detection with its shape."""
+        people = [
+            {
+                "box": sighting.box_in_photo(found.box),
+                "score": found.score,
+                "focal_length": sighting.focal_px,
+                "shape": shape.fields(measured),
+            }
+            for found, shape in zip(sighting.detections, shapes, strict=True)
+        ]
+        if posed:
+            betas = np.stack([shape.mean for shape in shapes])
+            poses = self._poses.estimate(sighting, betas, self._pose_method).fields(
+                self._convert.source, betas
+            )
+            people = [person | pose for person, pose in zip(people, poses, strict=True)]
+        return people
+
+    def _person(self, fields: dict[str, Any]) -> Person:
+        return self._convert.person(Person(**fields))
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""

@@ -40,6 +40,31 @@ def test_a_height_belongs_to_the_largest_person(model, photos):
     assert told[1].shape == plain[1].shape
 
 
+def test_given_boxes_get_one_answer_each_in_order(model, photos):
+    found = model.predict(photos / "dinner.jpg")[:2]
+    boxes = [found[1].box, (5, 5, 6, 6), found[0].box]
+    second, nothing, first = model.predict(photos / "dinner.jpg", 155, boxes=boxes)
+    assert nothing is None and np.allclose(first.keypoints_3d, found[0].keypoints_3d, atol=1e-4)
+    assert np.allclose(second.keypoints_2d[:7], found[1].keypoints_2d[:7])
+    assert second.shape.measurements["height_cm"].value == pytest.approx(155, abs=0.05)
+    assert model.predict(photos / "dinner.jpg", boxes=[]) == []
+
+
+@pytest.mark.parametrize(
+    ("boxes", "message"),
+    [
+        ([1, 2, 3, 4], r"shape \(4,\)"),
+        ([[1, 2, 3, 4], [1, 2]], "not a table"),
+        ([[0, 0, 9, 9], [700, 0, 800, 90]], "Box 1.*outside the photo of 640 x 422"),
+        ([[50, 50, 20, 90]], "ends before it starts"),
+        ([[0, 0, np.nan, 9]], "not four numbers"),
+    ],
+)
+def test_a_bad_box_is_named(model, photos, boxes, message):
+    with pytest.raises(RaybodyError, match=message):
+        model.predict(photos / "dinner.jpg", boxes=boxes)
+
+
 def test_one_bad_image_does_not_fail_its_batch(model, photos):
     blank = np.full((300, 200, 3), 128, np.uint8)
     broken, nobody, skier = model.predict_batch([b"junk", blank, photos / "skier.jpg"])

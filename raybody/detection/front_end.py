@@ -9,7 +9,7 @@ from jaxtyping import Float
 from raybody.detection.blazepose import CropProposer, LandmarkFinder, Landmarks
 from raybody.detection.crops import Crop, Pyramid
 from raybody.detection.detr import CLOSE_LOOK_PIXELS, GLANCE_PIXELS, Candidate, PersonDetector
-from raybody.geometry.boxes import Box, area, clipped, intersection_over_union
+from raybody.geometry.boxes import Box, Boxes, area, clipped, intersection_over_union
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
 
@@ -76,6 +76,11 @@ class FrontEnd:
             if largest and area(largest.box) > least_share * area(photo.bounds):
                 return [self._person_in(photo, largest)]
         return []
+
+    def people_in(self, photo: Pyramid, boxes: Boxes) -> list[Detection]:
+        """One for each box, in order, whatever it holds. The score is BlazePose's."""
+        people = [self._person_in(photo, Candidate(box, 1.0)) for box in boxes]
+        return [replace(person, score=person.landmarks.presence) for person in people]
 
     def _person_at(self, photo: Pyramid, crop: Crop, is_clear: bool) -> Detection | None:
         landmarks = self.find_landmarks(photo, crop)

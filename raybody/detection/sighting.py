@@ -1,7 +1,7 @@
 """The people that the front end saw in a photo, and the way back to the photo's own pixels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,8 +9,8 @@ from jaxtyping import Float
 
 from raybody.detection.blazepose import Landmarks
 from raybody.detection.crops import Pyramid
-from raybody.detection.front_end import Detection
-from raybody.geometry.boxes import Box
+from raybody.detection.front_end import Detection, FrontEnd
+from raybody.geometry.boxes import Box, Boxes
 from raybody.geometry.camera import Camera
 from raybody.io.images import Photo, Pixels
 
@@ -30,6 +30,13 @@ class Sighting:
         is_flipped = _is_brighter_on_the_left(photo.pixels)
         shown = Pyramid(cv2.flip(photo.pixels, 1) if is_flipped else photo.pixels)
         return cls(photo, shown, is_flipped, detect(shown))
+
+    @classmethod
+    def of_boxes(cls, photo: Photo, boxes: Boxes, front_end: FrontEnd) -> "Sighting":
+        """The boxes are in the photo's own pixels."""
+        empty = cls.of(photo, lambda _: [])
+        corners = np.sort(empty._corners_as_shown(boxes.reshape(-1, 2, 2)), axis=1)
+        return replace(empty, detections=front_end.people_in(empty.shown, corners.reshape(-1, 4)))
 
     @property
     def landmarks(self) -> list[Landmarks]:
@@ -56,6 +63,10 @@ class Sighting:
     def _corners_in_photo(self, shown: np.ndarray) -> np.ndarray:
         scaled = shown * self._scales
         return scaled * (-1, 1) + (self.photo.size[0], 0) if self.is_flipped else scaled
+
+    def _corners_as_shown(self, corners: np.ndarray) -> np.ndarray:
+        flipped = corners * (-1, 1) + (self.photo.size[0], 0) if self.is_flipped else corners
+        return flipped / self._scales
 
     @property
     def _scales(self) -> Float[np.ndarray, " 2"]:

@@ -1,7 +1,7 @@
 """Scores weights on renders of ANSUR II's people: python -m benchmarks.survey FOLDER ANSUR.csv...
 
 It writes masks for `raybody evaluate silhouettes FOLDER`. Each body has one surveyed person's
-height, mass and girths, and is stretched to that person's own breadths and depths.
+height and girths, and is stretched to that person's own breadths and depths.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.known import Known
 from tools.fit_survey import read_people
 
-_TAPED = "height_cm", "mass_kg", "chest_cm", "waist_cm", "hip_cm"
+_TAPED = "height_cm", "chest_cm", "waist_cm", "hip_cm", "thigh_cm"
 _CLOTH_M = 0.001
 
 

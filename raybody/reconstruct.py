@@ -31,7 +31,7 @@ from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.known import NOTHING_KNOWN, Known
-from raybody.shape.masks import MaskInput, mask_name
+from raybody.shape.masks import MaskInput
 from raybody.weights import Weights
 
 People = Literal["all", "one"]
@@ -270,9 +270,8 @@ class Reconstructor:
         views = list(_several(masks, axes_of_one=2))
         if not 0 < len(views) <= MAX_VIEWS:
             raise RaybodyError(f"There are {len(views)} masks. Give 1 to {MAX_VIEWS}.")
-        names = [mask_name(mask, number) for number, mask in enumerate(views)]
-        estimates = of_one_person(self._shapes.from_masks(views), names)
-        fused = _fused(estimates, Known(height_cm, mass_kg, sex))
+        # None is refused as someone else's, since a faulty mask looks like that too.
+        fused = _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex))
         return self._convert.shape(fused.to_shape())
 
     def lift(

@@ -1,7 +1,7 @@
 """From the network's Gaussian over betas to a Shape with measurements."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _STANDARD_DEVIATIONS_IN_90_PERCENT = 1.645
 # What even the best betas miss, as a share of each measurement: ten betas leave about 2.5 cm of
 # girth, and a tape's place and the breath add a little. More would overshoot 90% on renders.
 _UNMODELLED_SHARES: Sizes = {
-    "height_cm": 0, "chest_cm": 0.025, "waist_cm": 0.025, "hip_cm": 0.025, "thigh_cm": 0.025,
+    "height_cm": 0, "chest_cm": 0.025, "waist_cm": 0.02, "hip_cm": 0.02, "thigh_cm": 0.025,
     "upper_arm_cm": 0.035, "inseam_cm": 0.015, "arm_length_cm": 0.015, "shoulder_width_cm": 0.02,
     "mass_kg": 0.04, "neck_cm": 0.04, "underbust_cm": 0.03, "natural_waist_cm": 0.03,
     "wrist_cm": 0.05, "calf_cm": 0.04, "sleeve_cm": 0.025, "across_shoulders_cm": 0.035,
@@ -46,7 +46,7 @@ class ShapeEstimate:
     prior: Prior  # that its network was trained with
     caveats: tuple[ShapeCaveat, ...] = ()
     is_side_view: bool | None = None  # None where that is not known
-    exact: tuple[MeasurementName, ...] = ()  # those that the user gave
+    stated: Sizes = field(default_factory=dict)  # by the user
 
     def given(self, known: Known) -> "ShapeEstimate":
         """Raises EvidenceError for a weight that the pictures plainly contradict."""
@@ -81,22 +81,28 @@ class ShapeEstimate:
         return replace(self, mean=mean, covariance=covariance)
 
     def given_sizes(self, sizes: Sizes) -> "ShapeEstimate":
-        """Gaussian conditioning, in steps, since mass is not linear in the betas."""
+        """Gaussian conditioning, in steps, since mass is not linear in the betas.
+
+        Lengths are met exactly. People of one shape differ in mass, so the mesh only nears that.
+        """
         if not sizes:
             return self
-        slopes = np.array([measurement_slopes(self.body)[name] for name in sizes])
-        gains = np.linalg.solve(slopes @ self.covariance @ slopes.T, slopes @ self.covariance).T
-        mean, wanted, typical = self.mean, np.array(list(sizes.values())), mean_sizes(self.body)
+        wanted, typical = np.array(list(sizes.values())), mean_sizes(self.body)
+        is_mass = np.array([name == "mass_kg" for name in sizes])
+        noise = np.diag((is_mass * _UNMODELLED_SHARES["mass_kg"] * wanted) ** 2)
+        # The slopes are the mean shape's, and a heavier body gains mass faster.
+        steepness = np.where(is_mass, np.sqrt(wanted / typical["mass_kg"]), 1)
+        slopes = steepness[:, None] * [measurement_slopes(self.body)[name] for name in sizes]
+        shared = slopes @ self.covariance
+        gains, mean = np.linalg.solve(shared @ slopes.T + noise, shared).T, self.mean
         for _ in range(_MAX_STEPS):
             measured = measure(self.body, mean)
-            misses = wanted - [measured[name] for name in sizes]
-            if abs(misses).max() < _CLOSE_ENOUGH:
+            misses = wanted - [measured[name] for name in sizes] + slopes @ (mean - self.mean)
+            before, mean = mean, self.mean + gains @ misses
+            if abs(mean - before).max() < _CLOSE_ENOUGH:
                 break
-            # The slopes are the mean shape's, and a heavier body gains mass faster.
-            steepness = [max(measured[name] / typical[name], 1) ** 0.5 for name in sizes]
-            mean = mean + gains @ (misses / steepness)
-        covariance = self.covariance - gains @ slopes @ self.covariance
-        return replace(self, mean=mean, covariance=covariance, exact=tuple(sizes))
+        covariance = self.covariance - gains @ shared
+        return replace(self, mean=mean, covariance=covariance, stated=self.stated | sizes)
 
     def _caveats_about(self, mass_kg: float) -> list[ShapeCaveat]:
         seen_kg = measure(self.body, self.mean)["mass_kg"]
@@ -115,14 +121,14 @@ class ShapeEstimate:
 
     def _measurements(self) -> dict[str, Measurement]:
         measurements: dict[str, Measurement] = {}
-        for name, value in measure(self.body, self.mean).items():
+        for name, value in (measure(self.body, self.mean) | self.stated).items():
             factor = math.exp(_STANDARD_DEVIATIONS_IN_90_PERCENT * self._log_spread(name, value))
             measurements[name] = Measurement(value=value, low=value / factor, high=value * factor)
         return measurements
 
     def _log_spread(self, name: MeasurementName, value: float) -> float:
         """In proportion, so that no interval reaches zero."""
-        if name in self.exact:
+        if name in self.stated:
             return _EXACT_SHARE
         slope = measurement_slopes(self.body)[name]
         spread = math.sqrt(max(slope @ self.covariance @ slope, 0))

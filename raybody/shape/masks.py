@@ -25,10 +25,6 @@ _LONGEST_CONTACTS = 0.08, 0.2, 0.25  # with the top, the bottom and a side
 _MAX_GREY_SHARE = 0.1
 
 
-def mask_name(mask: MaskInput, number: int) -> str:
-    return str(mask) if isinstance(mask, str | os.PathLike) else f"Mask {number}"
-
-
 def is_side_view(person: Mask) -> bool:
     _, y, _, height = cv2.boundingRect(person.astype(np.uint8))
     top, bottom = (y + round(share * height) for share in _BELOW_SHOULDERS)
@@ -40,14 +36,15 @@ def is_cut_off(person: Mask) -> bool:
     height = person.any(axis=1).sum()
     sides = max(person[:, 0].sum(), person[:, -1].sum())
     contacts = np.array([person[0].sum(), person[-1].sum(), sides])
-    return bool((contacts > height * np.array(_LONGEST_CONTACTS)).any())
+    is_tight_crop = person[0].any() and person[-1].any()
+    return bool((contacts > is_tight_crop * height * np.array(_LONGEST_CONTACTS)).any())
 
 
 def checked_mask(mask: MaskInput, number: int) -> Mask:
     """Without specks, which would pass for the crown or the feet."""
-    name = mask_name(mask, number)
+    name = f"Mask {number}"
     if isinstance(mask, str | os.PathLike):
-        mask = _read_mask(mask)
+        name, mask = str(mask), _read_mask(mask)
     mask = np.asarray(mask)
     if mask.ndim != 2 or mask.dtype.kind not in "biuf" or not mask.size:
         raise ImageError(f"{name} has shape {mask.shape}. Give a list of 2D boolean arrays.")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from raybody.body.population import approximate_bmi, sample_betas
-from raybody.errors import EvidenceError, RaybodyError
+from raybody.errors import RaybodyError
 from raybody.export.size_book import add_to_book
 from raybody.samples import masks
 
@@ -58,9 +58,16 @@ def test_a_spreadsheet_that_does_not_fit_is_left_as_it_was(model, files, tmp_pat
     assert book.read_bytes() == old
 
 
-def test_the_wrong_file_is_named(model, files, photos):
-    with pytest.raises(EvidenceError, match=r"heavy_side\.png shows someone .*thin_front\.png"):
-        model.fuse_silhouettes([files["thin", "front"], files["heavy", "side"]])
+def test_masks_of_two_people_widen_the_interval(model, files):
+    views = [files["thin", "front"], files["heavy", "side"]]
+    mixed = model.fuse_silhouettes(views, 170)
+    thin, heavy = (model.fuse_silhouettes(one, 170).measurements["waist_cm"] for one in views)
+    waist = mixed.measurements["waist_cm"]
+    assert waist.high - waist.low > max(thin.high - thin.low, heavy.high - heavy.low)
+    assert mixed.caveats == ["views_disagree"]
+
+
+def test_a_photo_is_not_taken_for_a_mask(model, photos):
     with pytest.raises(RaybodyError, match=r"skier\.jpg is not a mask"):
         model.fuse_silhouettes(photos / "skier.jpg")
 
@@ -69,4 +76,5 @@ def test_a_mask_that_is_cut_off_says_so_and_a_tight_crop_does_not(model, files):
     image = Image.open(files["heavy", "front"])
     tight = np.array(image.crop(image.getbbox()))
     assert "cut_off" not in model.fuse_silhouettes(tight).caveats
+    assert "cut_off" in model.fuse_silhouettes(np.pad(tight[:-10], ((9, 0), (9, 9)))).caveats
     assert "cut_off" in model.fuse_silhouettes(tight[:, : tight.shape[1] * 2 // 3]).caveats

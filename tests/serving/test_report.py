@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from raybody.io.storage import open_folder
 from raybody.labelling.digest import Digest
-from raybody.labelling.report import REPORT, Summary, write_report
+from raybody.labelling.report import REPORT, Summary, _plot, write_report
 from raybody.labelling.table import to_parquet
 from raybody.records.person import Row
 
@@ -53,6 +53,11 @@ def test_it_fits_the_screen_breaks_no_word_and_needs_no_other_file(tab, report, 
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(BROKEN_WORDS) == []
     assert [one for one in addresses if not one.startswith("data:")] == [page.url]
+
+
+def test_plots_can_be_in_imperial_units():
+    name, plot = _plot("waist_cm", {38: 1, 50: 2}, "imperial")
+    assert (name, plot["low"], plot["high"]) == ("waist_in", 30, 40)
 
 
 def test_it_counts_the_files_that_it_does_not_name_and_its_code_lists_them(tab, report, capsys):

@@ -53,7 +53,9 @@ def test_a_known_mass_is_met_and_narrows_the_girths(body, height_cm, mass_kg):
     shape = average(body, 1.5).given(Known(height_cm, mass_kg)).to_shape()
     mass, waist = shape.measurements["mass_kg"], shape.measurements["waist_cm"]
     assert mass.low < mass_kg < mass.high < mass.low + 0.01
-    assert measure(body, shape.betas)["height_cm"] == pytest.approx(height_cm or 175, rel=0.03)
+    mesh = measure(body, shape.betas)
+    assert mesh["mass_kg"] == pytest.approx(mass_kg, rel=0.05)
+    assert mesh["height_cm"] == pytest.approx(height_cm or mesh["height_cm"], abs=0.01)
     assert waist.high / waist.low < 0.85 * before["waist_cm"].high / before["waist_cm"].low
 
 

@@ -1,4 +1,4 @@
-"""Scores weights on renders of ANSUR II's people: python -m benchmarks.survey FOLDER ANSUR.csv...
+"""Scores weights on renders of ANSUR II's people: python benchmarks/survey.py FOLDER ANSUR.csv...
 
 It writes masks for `raybody evaluate silhouettes FOLDER`. Each body has one surveyed person's
 height and girths, and is stretched to that person's own breadths and depths.
@@ -10,17 +10,18 @@ import numpy as np
 import typer
 from PIL import Image
 
+from raybody.body.measurements import MeasurementName
 from raybody.body.model import open_body
 from raybody.body.population import prior
+from raybody.datasets.ansur import read_people
 from raybody.mocap.sampling import measuring_poses
 from raybody.rendering.outfits import dress
 from raybody.samples.masks import render_mask
 from raybody.samples.outlines import with_outline
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.known import Known
-from tools.fit_survey import read_people
 
-_TAPED = "height_cm", "chest_cm", "waist_cm", "hip_cm", "thigh_cm"
+_TAPED: tuple[MeasurementName, ...] = "height_cm", "chest_cm", "waist_cm", "hip_cm", "thigh_cm"
 _CLOTH_M = 0.001
 
 

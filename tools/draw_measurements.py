@@ -64,7 +64,7 @@ def draw_view(axes: Axes, labels: dict[MeasurementName, tuple[float, float]], ya
         along = np.linspace(pixels[:-1], pixels[1:], 20).reshape(-1, 2)
         nearest = along[np.linalg.norm(along - label, axis=1).argmin()]
         leader = {"arrowstyle": "-", "color": line.get_color(), "linewidth": 0.6}
-        axes.annotate(name, nearest, label, ha="center", va="center", arrowprops=leader)
+        axes.annotate(name, nearest, tuple(label), ha="center", va="center", arrowprops=leader)
     axes.axis("off")
 
 

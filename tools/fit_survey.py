@@ -8,26 +8,9 @@ import typer
 
 from raybody import assets
 from raybody.body.survey import Regression, Survey
+from raybody.datasets.ansur import read_people
 
-_COLUMNS = {
-    "height_cm": "stature", "mass_kg": "weightkg", "chest_cm": "chestcircumference",
-    "waist_cm": "waistcircumference", "hip_cm": "buttockcircumference",
-    "thigh_cm": "thighcircumference", "chest_depth_cm": "chestdepth",
-    "waist_breadth_cm": "waistbreadth", "waist_depth_cm": "waistdepth",
-    "hip_breadth_cm": "hipbreadth", "hip_depth_cm": "buttockdepth",
-    "above_knee_cm": "lowerthighcircumference", "calf_cm": "calfcircumference",
-    "ankle_cm": "anklecircumference",
-}  # fmt: skip
 _GIRTHS = ["chest_cm", "waist_cm", "hip_cm"]
-
-
-def read_people(files: list[Path]) -> pd.DataFrame:
-    """The survey has millimetres, and tenths of a kilogram."""
-    table = pd.concat(
-        pd.read_csv(path, encoding="latin1").rename(columns=str.lower) for path in files
-    )
-    people = pd.DataFrame({name: table[column] / 10 for name, column in _COLUMNS.items()})
-    return people.assign(sex=table["gender"].str.lower())
 
 
 def fit(people: pd.DataFrame, inputs: list[str], outputs: list[str]) -> Regression:
@@ -49,7 +32,7 @@ def main(ansur_files: list[Path], out: Path = assets.SURVEY) -> None:
     people = read_people(ansur_files)
     sexes = dict(list(people.groupby("sex")))
     taped = ["height_cm", *_GIRTHS, "thigh_cm"]
-    outline = [name for name in _COLUMNS if name not in (*taped, "mass_kg")]
+    outline = [name for name in people.columns if name not in (*taped, "mass_kg", "sex")]
     survey = Survey(
         girths_from_height=fit(people, ["height_cm"], _GIRTHS),
         girths_from_height_and_mass={

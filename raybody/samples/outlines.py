@@ -38,7 +38,7 @@ def sample_outline(
 def outline_of(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str, float]:
     """As the survey takes it, with the heels together."""
     pose = np.tile(np.eye(3), (len(JOINT), 1, 1))
-    inwards = [[-_HEELS_TOGETHER_DEGREES], [_HEELS_TOGETHER_DEGREES]]
+    inwards = _HEELS_TOGETHER_DEGREES * np.array([[-1], [1]])
     pose[joints_named("hip")] = matrix_from_euler("z", inwards)
     vertices = body.posed_vertices(betas, pose)
     sole, stature = vertices[:, 1].min(), np.ptp(vertices[:, 1])
@@ -51,7 +51,7 @@ def outline_of(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str,
     metres = {name: cut(is_left, level).length(vertices) for name, level in _LEG_LEVELS.items()}
     for part, level in zip(_PARTS, _PART_LEVELS, strict=True):
         x, _, z = cut(is_trunk, level).points(vertices).T
-        breadth, depth = np.ptp(x), np.ptp(z)
+        breadth, depth = float(np.ptp(x)), float(np.ptp(z))
         if part == "waist":  # from the navel to the spine, which lies in a groove
             front, back = z > z.mean(), z < z.mean()
             depth = z[front][abs(x[front]).argmin()] - z[back][abs(x[back]).argmin()]
@@ -65,12 +65,13 @@ def with_outline(person: DressedBody, wanted: Mapping[str, float]) -> DressedBod
     factors = {name: wanted.get(name, own) / own for name, own in outline_of(body, betas).items()}
     heights = body.vertices.at(betas)[:, 1]
     x, y, z = person.vertices.T
-    levels = (y - heights.min()) / np.ptp(heights)
+    levels: np.ndarray = (y - heights.min()) / np.ptp(heights)
     knots = [0, *_LEG_LEVELS.values(), *_PART_LEVELS, _ARMPIT_LEVEL]
 
     def stretch(direction: str) -> np.ndarray:
         trunk = (factors[f"{part}_{direction}_cm"] for part in _PARTS)
-        return np.interp(levels, knots, [1, *map(factors.get, _LEG_LEVELS), *trunk, 1])
+        legs = (factors[name] for name in _LEG_LEVELS)
+        return np.interp(levels, knots, [1, *legs, *trunk, 1])
 
     sideways, in_depth = stretch("breadth"), stretch("depth")
     hip_x, _, hip_z = body.joints.at(betas)[JOINT["left_hip"]]

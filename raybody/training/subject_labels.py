@@ -93,7 +93,7 @@ def to_parquet(labels: list[SubjectLabel], unlabelled: list[Subject], body: Body
             "source": "known",
             "body_model": body.id,
         }
-        row |= {"betas": betas, **measure(body, betas)}
+        row |= {"betas": betas} | measure(body, betas)
         if estimates is not None:
             row |= {
                 "source": "model-labelled",

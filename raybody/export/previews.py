@@ -1,7 +1,5 @@
 """A result as a picture: meshes over the photo, and the largest person's side view and T-pose."""
 
-from itertools import cycle
-
 import cv2
 import numpy as np
 
@@ -14,14 +12,13 @@ from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
 from raybody.io.images import Photo, Pixels
 from raybody.records.person import Person
 from raybody.rendering.materials import Light
-from raybody.rendering.outfits import MANNEQUIN_BLUE, DressedBody, mannequin
+from raybody.rendering.outfits import MANNEQUIN_BLUE, DressedBody, mannequin, mannequin_colour
 from raybody.rendering.scene import draw
 
 Figure = tuple[DressedBody, np.ndarray]  # with its vertices in the camera frame
 
 _HEIGHT, _MAX_PHOTO_WIDTH = 640, 1400
 _SUPERSAMPLING = 2
-_COLOURS = np.array([MANNEQUIN_BLUE, [0.6, 1, 0.65], [0.88, 0.68, 1], [1, 1, 0.5], [0.5, 1, 1]])
 _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
 _IN_CAPTION: tuple[MeasurementName, ...] = ("height_cm", "mass_kg")
 _PAPER, _INK = 245, (70, 70, 70)
@@ -37,9 +34,9 @@ def draw_preview(
 def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
     """The bodies over the photo, at the preview's size. The first is blue."""
     figures = []
-    for person, colour in zip(people, cycle(_COLOURS)):
+    for number, person in enumerate(people):
         if person.transl is not None:
-            dressed = mannequin(body, person.shape.betas, colour)
+            dressed = mannequin(body, person.shape.betas, mannequin_colour(number))
             figures.append((dressed, _posed(dressed, person)))
     width, height = photo.size
     scale = min(_HEIGHT / height, _MAX_PHOTO_WIDTH / width)

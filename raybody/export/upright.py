@@ -6,6 +6,7 @@ from jaxtyping import Float
 from raybody.body.model import BodyModel
 from raybody.geometry.rotations import (
     axis_angle_from_matrix,
+    degrees_between,
     matrix_from_axis_angle,
     matrix_from_euler,
     unit,
@@ -45,15 +46,11 @@ def camera_pitch_deg(keypoints_camera: Float[np.ndarray, "17 3"]) -> float:
     """
     hips, knees, ankles = (keypoints_camera[part] for part in (HIP_KEYPOINTS, _KNEES, _ANKLES))
     trunk = keypoints_camera[SHOULDER_KEYPOINTS].mean(axis=0) - hips.mean(axis=0)
-    is_straight = _degrees_between(hips - knees, knees - ankles) < _MAX_KNEE_BEND_DEG
-    is_under_trunk = _degrees_between(hips - ankles, trunk) < _MAX_HIP_BEND_DEG
+    is_straight = degrees_between(hips - knees, knees - ankles) < _MAX_KNEE_BEND_DEG
+    is_under_trunk = degrees_between(hips - ankles, trunk) < _MAX_HIP_BEND_DEG
     if not (carrying := is_straight & is_under_trunk).any():
         return 0.0
     centre_of_mass = hips.mean(axis=0) + trunk / 4
     right, down, away = unit(centre_of_mass - ankles[carrying].mean(axis=0))
     pitch, roll = np.degrees([np.arctan2(-away, -down), np.arcsin(right)])
     return float(pitch) if abs(pitch) < _MAX_PITCH_DEG and abs(roll) < _MAX_ROLL_DEG else 0.0
-
-
-def _degrees_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.degrees(np.arccos(np.clip(np.vecdot(unit(first), unit(second)), -1, 1)))

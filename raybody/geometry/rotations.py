@@ -75,6 +75,12 @@ def rotation_between(
     return matrix_from_axis_angle(unit(axis) * angle[..., None])
 
 
+def degrees_between(
+    first: Float[np.ndarray, "*batch 3"], second: Float[np.ndarray, "*batch 3"]
+) -> Float[np.ndarray, "*batch"]:
+    return np.degrees(np.arccos(np.clip(np.vecdot(unit(first), unit(second)), -1, 1)))
+
+
 def rotate(
     matrix: Float[Array, "*batch 3 3"], vectors: Float[Array, "*batch 3"]
 ) -> Float[Array, "*batch 3"]:

@@ -19,6 +19,9 @@ OUTFITS: tuple[Outfit, ...] = get_args(Outfit)
 OUTFIT_SHARES = (0.22, 0.33, 0.2, 0.07, 0.08, 0.1)
 CLOSE_FITTING: tuple[Outfit, ...] = ("tight", "regular")
 MANNEQUIN_BLUE = np.array([0.62, 0.8, 1])
+_MANNEQUIN_COLOURS = np.array(
+    [MANNEQUIN_BLUE, [0.6, 1, 0.65], [0.88, 0.68, 1], [1, 1, 0.5], [0.5, 1, 1]]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,11 @@ def dress(
 def mannequin(body: BodyModel, betas: Float[np.ndarray, " betas"], colour: Colour) -> DressedBody:
     """A one-coloured figure in a close top and shorts, for showing a result."""
     return _joined(body, betas, "tight", _in_sportswear(body, betas, colour).layers())
+
+
+def mannequin_colour(number: int) -> Colour:
+    """Tells several people apart. The first is blue."""
+    return _MANNEQUIN_COLOURS[number % len(_MANNEQUIN_COLOURS)]
 
 
 def painted_sportswear(

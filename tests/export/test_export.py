@@ -1,5 +1,4 @@
 import json
-import struct
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +7,9 @@ import pytest
 import smplx
 import torch
 import trimesh
+from glb_player import Glb
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.transform import Rotation
 
 from raybody.export.label_files import safe_path
 from raybody.geometry.rotations import unit
@@ -29,45 +28,7 @@ def exported(run, model, photos, tmp_path_factory):
 
 
 def skinned_vertices(path):
-    return opened_glb(path)[0]
-
-
-def opened_glb(path):
-    """The vertices as a glTF viewer poses them, and each node's placement by its name."""
-    data = path.read_bytes()
-    (length,) = struct.unpack_from("<I", data, 12)
-    gltf, binary = json.loads(data[20 : 20 + length]), data[28 + length :]
-
-    def read(index, dtype, *shape):
-        view = gltf["bufferViews"][gltf["accessors"][index]["bufferView"]]
-        return np.frombuffer(binary[view["byteOffset"] :][: view["byteLength"]], dtype).reshape(
-            -1, *shape
-        )
-
-    world = {}
-
-    def place(index, parent):
-        node, local = gltf["nodes"][index], np.eye(4)
-        local[:3, :3], local[:3, 3] = (
-            Rotation.from_quat(node.get("rotation", (0, 0, 0, 1))).as_matrix(),
-            node.get("translation", 0),
-        )
-        world[index] = parent @ local
-        for child in node.get("children", []):
-            place(child, world[index])
-
-    for root in gltf["scenes"][0]["nodes"]:
-        place(root, np.eye(4))
-    (skin,), fields = gltf["skins"], gltf["meshes"][0]["primitives"][0]["attributes"]
-    moves = (
-        np.array([world[j] for j in skin["joints"]])
-        @ read(skin["inverseBindMatrices"], "f4", 4, 4).mT
-    )
-    blend = np.einsum(
-        "vk,vkij->vij", read(fields["WEIGHTS_0"], "f4", 4), moves[read(fields["JOINTS_0"], "u1", 4)]
-    )
-    vertices = np.matvec(blend, np.insert(read(fields["POSITION"], "f4", 3), 3, 1, axis=1))
-    return vertices[:, :3], {gltf["nodes"][index]["name"]: one for index, one in world.items()}
+    return Glb(path.read_bytes()).vertices()
 
 
 def test_smplx_rebuilds_every_mesh_from_the_npz(exported, body):
@@ -90,7 +51,7 @@ def test_smplx_rebuilds_every_mesh_from_the_npz(exported, body):
 
 
 def test_the_glbs_bones_point_at_their_children(exported):
-    _, bones = opened_glb(exported[0] / "meshes/=a/skier.jpg.0.glb")
+    bones = Glb((exported[0] / "meshes/=a/skier.jpg.0.glb").read_bytes()).bones()
     for chain in (
         "Hips Spine Spine1 Spine2 Neck Head",
         "LeftUpLeg LeftLeg LeftFoot LeftToeBase",

@@ -5,6 +5,7 @@ import os
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, get_args, overload
 
 import numpy as np
@@ -20,10 +21,11 @@ from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import is_video, read_frames
-from raybody.perception.given_boxes import checked_boxes
+from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
+from raybody.perception.run_lengths import encoded_mask
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
-from raybody.records.person import Person, Row, Sex, Shape, SubjectRow
+from raybody.records.person import Person, Row, Sex, Shape, Skipped, SubjectRow
 from raybody.runtime import Runtime
 from raybody.runtime.batching import in_order
 from raybody.shape.agreement import of_one_person, without_strangers
@@ -48,13 +50,15 @@ class Description:
     index: int  # of that photo among the views
     people: list[dict[str, Any]]  # each Person's fields, without those that were not asked for
     views: int  # in which someone was found
-    picked: int = 0  # among the people
+    picked: int | None = 0  # among the people; none if the picked box got no body
+    skipped: Sequence[Skipped] = ()
 
     def fields(self) -> dict[str, Any]:
         """Those of a Row that come from the photo."""
         width, height = self.photo.size
         status = "ok" if self.people else "no_person"
-        return {"status": status, "width": width, "height": height, "people": self.people}
+        found = {"people": self.people, "skipped": self.skipped}
+        return {"status": status, "width": width, "height": height, **found}
 
 
 class Reconstructor:
@@ -63,6 +67,7 @@ class Reconstructor:
     people: "all", or "one" for only the main person, which is several times faster.
     weights: a training job's folder, local or on S3. By default, the shipped weights.
     body: your SMPL file or folder, for results in that model. By default, the weights' own.
+    masks: True gives each person a `mask`.
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
@@ -76,13 +81,14 @@ class Reconstructor:
         *,
         weights: str | os.PathLike[str] | Weights | None = None,
         body: str | os.PathLike[str] | Conversion | None = None,
+        masks: bool = False,
         device: str = "cpu",
         threads: int | None = None,
         pose_method: PoseMethod = "learned",
         quality: Quality = "default",
         self_occlusion: bool = True,
     ) -> None:
-        self._choose(people, pose_method)
+        self._choose(people, pose_method, masks)
         _check_choice("quality", quality, get_args(Quality))
         runtime = Runtime(device, threads)
         weights = weights if isinstance(weights, Weights) else Weights.open(weights)
@@ -95,10 +101,12 @@ class Reconstructor:
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
         self._front_end = FrontEnd(runtime)
 
-    def with_options(self, people: People, pose_method: PoseMethod) -> "Reconstructor":
+    def with_options(
+        self, people: People, pose_method: PoseMethod, masks: bool = False
+    ) -> "Reconstructor":
         """Costs nothing: it shares this one's networks."""
         other = copy.copy(self)
-        other._choose(people, pose_method)
+        other._choose(people, pose_method, masks)
         return other
 
     def load_all(self) -> None:
@@ -114,6 +122,8 @@ class Reconstructor:
         mass_kg: float | None = None,
         sex: Sex | None = None,
         boxes: None = None,
+        keypoints: None = None,
+        focal_length: float | None = None,
     ) -> list[Person]: ...
 
     @overload
@@ -124,7 +134,9 @@ class Reconstructor:
         *,
         mass_kg: float | None = None,
         sex: Sex | None = None,
-        boxes: ArrayLike,
+        boxes: ArrayLike | None = None,
+        keypoints: ArrayLike | None = None,
+        focal_length: float | None = None,
     ) -> list[Person | None]: ...
 
     def predict(
@@ -135,27 +147,21 @@ class Reconstructor:
         mass_kg: float | None = None,
         sex: Sex | None = None,
         boxes: ArrayLike | None = None,
+        keypoints: ArrayLike | None = None,
+        focal_length: float | None = None,
     ) -> Sequence[Person | None]:
         """The people in a file, its bytes, a PIL image or an RGB uint8 array, largest first.
 
         `boxes`, as rows of x1, y1, x2, y2, take the finder's place. Each gets one answer, in order,
-        which is None if the box is too small to hold a body. `height_cm`, `mass_kg` and `sex`
-        belong to the first person. Raises ImageError if the image cannot be read, and
-        EvidenceError if it plainly contradicts the mass.
+        which is None if the box is too small to hold a body. `keypoints`, (N, 17, 3) as in COCO,
+        steer the poses, and stand in for missing `boxes`. `focal_length` is in pixels.
+        `height_cm`, `mass_kg` and `sex` belong to the first person. Raises ImageError if the
+        image cannot be read, and EvidenceError if it plainly contradicts the mass.
         """
-        if boxes is None:
-            found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex)
-            return [self._person(fields) for fields in found.people]
-        known, photo = Known(height_cm, mass_kg, sex), load_photo(image)
-        corners, is_usable = checked_boxes(boxes, photo.size)
-        if not is_usable.any():
-            return [None] * len(is_usable)
-        sighting = Sighting.of_boxes(photo, corners[is_usable], self._front_end)
-        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
-        if is_usable[0]:
-            shapes[0] = _fused(shapes[:1], known)
-        people = iter(self._fields(sighting, shapes))
-        return [self._person(next(people)) if usable else None for usable in is_usable]
+        given = Given(boxes, keypoints, focal_length)
+        found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex, given=given)
+        people = [self._person(fields) for fields in found.people]
+        return in_given_order(people, found.skipped) if given.has_people else people
 
     def describe(
         self,
@@ -167,14 +173,20 @@ class Reconstructor:
         *,
         mass_kg: float | None = None,
         sex: Sex | None = None,
+        given: Given = NOTHING_GIVEN,
     ) -> Description:
         """The people in the first view that shows any. All views inform one person's shape.
 
         `picks` has that person's place among each view's people. By default it is the largest.
+        Given people need a single view, and `picks` then counts among them.
         The fields are in the weights' own body model, whatever `body` is.
         """
         known = Known(height_cm, mass_kg, sex)
-        sightings = enumerate(self._look_at(view) for view in _at_least_one(views))
+        photos = (given.with_lens(load_photo(view)) for view in _at_least_one(views))
+        if given.has_people:
+            [photo] = photos
+            return self._describe_given(photo, given, known, picks, posed, measured)
+        sightings = enumerate(map(self._look_at, photos))
         for index, sighting in sightings:  # noqa: B007
             if sighting.detections:
                 break
@@ -207,13 +219,20 @@ class Reconstructor:
             ahead = self.images_at_once - 1
             return list(in_order(lambda one: pool.submit(attempt, one), _several(images), ahead))
 
-    def predict_row(self, path: str, image: ImageInput, known: Known = NOTHING_KNOWN) -> Row:
+    def predict_row(
+        self,
+        path: str,
+        image: ImageInput,
+        known: Known = NOTHING_KNOWN,
+        *,
+        given: Given = NOTHING_GIVEN,
+    ) -> Row:
         """The same as `predict`, as a row of the table. A bad image gives an `error` row."""
         try:
             photo = load_photo(image)
         except ImageError as error:
             return Row.failed(path, error, self.model_id)
-        found = self.describe([photo], **vars(known))
+        found = self.describe([photo], **vars(known), given=given)
         return self._convert.row(Row(path=path, model_id=self.model_id, **found.fields()))
 
     def fuse(
@@ -289,15 +308,36 @@ class Reconstructor:
         points = self._poses.lift(seen, method).keypoints
         return points - points[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)
 
-    def _choose(self, people: People, pose_method: PoseMethod) -> None:
+    def _choose(self, people: People, pose_method: PoseMethod, masks: bool) -> None:
         _check_choice("people", people, get_args(People))
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
-        self._people, self._pose_method = people, pose_method
+        self._people, self._pose_method, self._masks = people, pose_method, masks
 
     def _look_at(self, image: ImageInput) -> Sighting:
         front_end = self._front_end
         detect = front_end.everyone if self._people == "all" else front_end.main_person
         return Sighting.of(load_photo(image), detect)
+
+    def _describe_given(
+        self,
+        photo: Photo,
+        given: Given,
+        known: Known,
+        picks: Sequence[int],
+        posed: bool,
+        measured: bool,
+    ) -> Description:
+        everyone = given.people(photo.size)
+        if not everyone.is_usable.any():
+            return Description(photo, 0, [], 0, None, everyone.skipped())
+        picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
+        boxes, keypoints = everyone.usable()
+        sighting = Sighting.of_boxes(photo, boxes, self._front_end)
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        if picked is not None:
+            shapes[picked] = _fused([shapes[picked]], known)
+        people = everyone.named(self._fields(sighting, shapes, posed, measured, keypoints))
+        return Description(photo, 0, people, 1, picked, everyone.skipped())
 
     def _fields(
         self,
@@ -305,9 +345,10 @@ class Reconstructor:
         shapes: Sequence[ShapeEstimate],
         posed: bool = True,
         measured: bool = True,
+        keypoints: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> list[dict[str, Any]]:
         """Those of a Person, for each detection with its shape."""
-        people = [
+        people: list[dict[str, Any]] = [
             {
                 "box": sighting.box_in_photo(found.box),
                 "score": found.score,
@@ -316,9 +357,12 @@ class Reconstructor:
             }
             for found, shape in zip(sighting.detections, shapes, strict=True)
         ]
+        for number, person in enumerate(people) if self._masks else ():
+            likelihood = partial(sighting.mask, number)
+            person["mask"] = encoded_mask(likelihood, person["box"], sighting.photo.size)
         if posed:
             betas = np.stack([shape.mean for shape in shapes])
-            poses = self._poses.estimate(sighting, betas, self._pose_method).fields(
+            poses = self._poses.estimate(sighting, betas, self._pose_method, keypoints).fields(
                 self._convert.source, betas
             )
             people = [person | pose for person, pose in zip(people, poses, strict=True)]

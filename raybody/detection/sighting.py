@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from raybody.detection.blazepose import Landmarks
+from raybody.detection.blazepose import Landmarks, expit
 from raybody.detection.crops import Pyramid
 from raybody.detection.front_end import Detection, FrontEnd
 from raybody.geometry.boxes import Box, Boxes
 from raybody.geometry.camera import Camera
+from raybody.geometry.crops import inverse, resample, scaling
+from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.io.images import Photo, Pixels
 
 
@@ -56,6 +58,24 @@ class Sighting:
         self, shown: Float[np.ndarray, "*batch 2"]
     ) -> Float[np.ndarray, "*batch 2"]:
         return self._corners_in_photo(shown + 0.5) - 0.5
+
+    def keypoints_as_shown(
+        self, given: Float[np.ndarray, "people 17 3"]
+    ) -> Float[np.ndarray, "people 17 3"]:
+        shown = np.dstack([self._corners_as_shown(given[..., :2] + 0.5) - 0.5, given[..., 2]])
+        return shown[:, MIRRORED_KEYPOINTS] if self.is_flipped else shown
+
+    def mask(
+        self, person: int, image_from_mask: Float[np.ndarray, "3 3"], width_height: tuple[int, int]
+    ) -> Float[np.ndarray, "height width"]:
+        """How likely each pixel of any picture is to show this person."""
+        landmarks = self.detections[person].landmarks
+        origin, diagonal = self._corners_as_shown(np.array([[0, 0], [1, 1]]))
+        shown_from_image = scaling(diagonal - origin, origin)
+        # BlazePose's maps count from the middles of pixels.
+        shown_from_crop = scaling(1, 0.5) @ landmarks.image_from_crop @ scaling(1, -0.5)
+        crop_from_mask = inverse(shown_from_crop) @ shown_from_image @ image_from_mask
+        return resample(expit(landmarks.mask_logits), crop_from_mask, width_height)
 
     def box_in_photo(self, shown: Box) -> Box:
         return np.sort(self._corners_in_photo(shown.reshape(2, 2)), axis=0).ravel()

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco_masks
 
 from raybody.export.spools import JsonSpool
 from raybody.geometry.skeletons import KEYPOINT_BONES, KEYPOINT_NAMES
@@ -42,7 +43,7 @@ def _annotation(person: Person) -> dict[str, Any]:
     flags = np.where(person.occluded, 1, 2) * (person.keypoint_confidence > 0)
     points = (person.keypoints_2d * (flags > 0)[:, None]).round(2).tolist()
     x, y, width, height = np.append(person.box[:2], person.box_size).round(2).tolist()
-    return {
+    annotation = {
         "category_id": 1,
         "iscrowd": 0,
         "score": person.score,
@@ -53,3 +54,8 @@ def _annotation(person: Person) -> dict[str, Any]:
             v for point, flag in zip(points, flags.tolist(), strict=True) for v in (*point, flag)
         ],
     }
+    if person.mask and (area := int(coco_masks.area(person.mask))):
+        annotation |= {"segmentation": person.mask, "area": area}
+    if person.annotation_id is not None:
+        annotation["annotation_id"] = person.annotation_id
+    return annotation

@@ -22,6 +22,7 @@ from raybody.pose.multiview.lifter import lift_multiview
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 from raybody.pose.refine import NEAREST_M, fit_body
+from raybody.pose.steering import Steering
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
 from raybody.weights import Weights
@@ -78,7 +79,11 @@ class PoseEstimator:
         return lift_learned(self._network, seen)
 
     def estimate(
-        self, sighting: Sighting, betas: Float[np.ndarray, "people betas"], method: PoseMethod
+        self,
+        sighting: Sighting,
+        betas: Float[np.ndarray, "people betas"],
+        method: PoseMethod,
+        given: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> PosedPeople:
         """In the photo's own pixels and camera."""
         people, camera = sighting.landmarks, sighting.shown_camera
@@ -89,16 +94,21 @@ class PoseEstimator:
         inside = contains(sighting.shown.bounds - (0, 0, 1, 1), keypoints)
         confidence = np.stack([part.confidence for part in parts]) * inside
         evidence = np.where(hidden, _HIDDEN_CONFIDENCE, confidence) * inside
+        given = None if given is None else sighting.keypoints_as_shown(given)
+        steering = Steering.of(given, keypoints, evidence)
+        keypoints, evidence = steering.points(keypoints), steering.confidence(evidence)
+        inside = contains(sighting.shown.bounds - (0, 0, 1, 1), keypoints)
+        confidence = steering.confidence(confidence) * inside
         evidence[(evidence[:, LIMB_KEYPOINTS] > 0).sum(axis=1) < _MIN_GIVEN - 1] += 0.05
-        depth_m = np.stack([landmarks.depth_m for landmarks in people])
+        depth_m = steering.depths(np.stack([landmarks.depth_m for landmarks in people]))
         poses = Poses(
             *self._fitters[method](unproject(keypoints, camera), evidence, depth_m, betas)
         )
-        occluded = hidden | ~inside
+        occluded = steering.hidden(hidden) | ~inside
         if self._self_occlusion and occluded.any():
             in_front = np.maximum(poses.keypoints(body, betas), (-np.inf, -np.inf, NEAREST_M))
             keypoints = np.where(occluded[..., None], project(in_front, camera), keypoints)
-        keypoints = sighting.points_in_photo(keypoints)
+        keypoints = sighting.points_in_photo(steering.points(keypoints))
         posed = PosedPeople(poses, keypoints, confidence, occluded)
         return posed.mirrored() if sighting.is_flipped else posed
 

@@ -1,6 +1,6 @@
 """What raybody says about an image. These classes define both the JSON and the Parquet schema."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, field_validator, model_validator
@@ -85,6 +85,13 @@ class Shape(_Record):
         return {name: size for name, size in sizes.items() if size is not None}
 
 
+class Mask(TypedDict):
+    """COCO's run-length encoding, as pycocotools takes it."""
+
+    size: list[int]  # height and width
+    counts: str
+
+
 class Person(_Record):
     """Pixels are the upright photo's. 3D is in metres, with x right, y down and z forward."""
 
@@ -99,6 +106,8 @@ class Person(_Record):
     transl: Vector
     focal_length: float
     shape: Shape
+    mask: Mask | None = None
+    annotation_id: str | None = None  # of the user's box or keypoints
 
     @property
     def box_size(self) -> np.ndarray:
@@ -111,6 +120,15 @@ class Person(_Record):
         return np.concatenate([self.global_orient, self.body_pose]).reshape(-1, 3)
 
 
+class Skipped(_Record):
+    """Something that got no body."""
+
+    box: Vector | None = None
+    reason: Literal["fragment", "crowd", "error"]
+    annotation_id: str | None = None
+    message: str | None = None
+
+
 class Row(_Record):
     path: str
     status: Literal["ok", "no_person", "error"]
@@ -119,6 +137,7 @@ class Row(_Record):
     height: int | None = None
     model_id: str
     people: list[Person] = []
+    skipped: list[Skipped] = []
 
     @classmethod
     def failed(cls, path: str, error: Exception, model_id: str) -> "Row":

@@ -30,7 +30,7 @@ class StorageError(RaybodyError):
 
 
 class BrokenLinkError(StorageError):
-    """A local file is a link that leads nowhere."""
+    """A link, or an annotation, leads to no file."""
 
 
 class ArchivedError(StorageError):

@@ -6,6 +6,7 @@ import sys
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from other_body import other_body
@@ -51,6 +52,15 @@ def model():
 @pytest.fixture(scope="session")
 def photos():
     return ROOT / "examples/photos"
+
+
+@pytest.fixture(scope="session")
+def marked_skier():
+    """COCO's box, as corners, and keypoints for skier.jpg."""
+    coco = json.loads((ROOT / "examples/annotations.json").read_text())
+    (skier,) = (one for one in coco["annotations"] if one["image_id"] == 785)
+    x, y, width, height = skier["bbox"]
+    return [x, y, x + width, y + height], np.reshape(skier["keypoints"], (17, 3)).astype(float)
 
 
 @pytest.fixture(scope="session")

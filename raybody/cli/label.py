@@ -33,6 +33,11 @@ def label(
     prune: Annotated[
         bool, Option("--prune", help="Allow deleting many rows whose images or subjects are gone.")
     ] = False,
+    boxes: Annotated[
+        str | None,
+        Option(help="COCO JSON or Parquet with your own boxes, keypoints and focal lengths."),
+    ] = None,
+    masks: Annotated[bool, Option("--masks", help="Store each person's mask.")] = False,
     body: options.Body = None,
     units: options.Units = "metric",
     verbose: options.Verbose = False,
@@ -44,7 +49,7 @@ def label(
 
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose, endpoint, prune, body=body, units=units,
+        device, verbose, endpoint, prune, body=body, units=units, boxes=boxes, masks=masks,
     )  # fmt: skip
     try:
         with progress_bar("images") as update:
@@ -62,6 +67,7 @@ def label(
             "ok": f"{counts['ok']} ({counts['people']} people)",
             "no_person": counts["no_person"],
             "error": counts["error"],
+            "annotations with no body": counts["unanswered"] or None,
             "other files, skipped": summary.other_files or None,
             "rows deleted": summary.dropped_images or None,
             "damaged parts, replaced": summary.damaged_parts or None,
@@ -77,6 +83,9 @@ def label(
         results.print("The commonest errors, with an example of each:")
         causes = summary.digest.causes.most_common(_CAUSES_SHOWN)
         print_faults({summary.digest.examples[cause][0]: cause for cause, _ in causes})
+    if summary.digest.unanswered:
+        results.print("Some annotations that got no body. The `skipped` column has all:")
+        print_faults(dict(summary.digest.unanswered[:_CAUSES_SHOWN]))
     if warning := mixed_devices(summary.digest.devices):
         notify(warning)
     if counts["unfetched"]:

@@ -22,7 +22,7 @@ from raybody.errors import ArchivedError, BrokenLinkError, S3Error, StorageError
 _SYSTEM_FOLDERS = ("lost+found", ".Trashes", ".Spotlight-V100", ".fseventsd", ".TemporaryItems")
 _LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|.*\.partial", re.I)
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-_BROKEN_LINK_STAMP = "broken link"
+_BROKEN_LINK_STAMP, _MISSING_STAMP = "broken link", "missing"
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -30,6 +30,15 @@ class FileInfo:
     name: str
     size: int
     stamp: str  # changes whenever the content does
+
+    @classmethod
+    def missing(cls, name: str) -> "FileInfo":
+        """One that the user named, and that the folder lacks."""
+        return cls(name, 0, _MISSING_STAMP)
+
+    @property
+    def is_missing(self) -> bool:
+        return self.stamp == _MISSING_STAMP
 
     @property
     def is_broken_link(self) -> bool:

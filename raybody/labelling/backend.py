@@ -10,6 +10,7 @@ from raybody.conversion.records import Conversion
 from raybody.detection.pretrained import FRONT_END
 from raybody.io.images import Photo, load_photo
 from raybody.labelling.subjects import Subject
+from raybody.perception.given_people import NOTHING_GIVEN, Given
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People, Reconstructor, model_id
 from raybody.records.person import Row, SubjectRow
@@ -35,7 +36,7 @@ class RowMaker(Protocol):
     @property
     def images_at_once(self) -> int: ...
 
-    def predict_row(self, path: str, image: Any) -> Row: ...
+    def predict_row(self, path: str, image: Any, *, given: Given = NOTHING_GIVEN) -> Row: ...
 
     def fuse_row(
         self, subject: str, images: Iterable[Any], known: Known, names: Sequence[str]
@@ -83,6 +84,7 @@ class OwnModels:
     pose_method: PoseMethod
     quality: Quality
     conversion: Conversion
+    masks: bool = False
 
     @property
     def model_id(self) -> str:
@@ -116,7 +118,7 @@ class OwnModels:
     def start(self, device: str) -> Reconstructor:
         return Reconstructor(
             self.people, weights=self.weights, body=self.conversion, device=device, threads=1,
-            pose_method=self.pose_method, quality=self.quality,
+            pose_method=self.pose_method, quality=self.quality, masks=self.masks,
         )  # fmt: skip
 
     def device_and_precision(self, device: str) -> str:

@@ -34,6 +34,7 @@ class Digest(BaseModel):
     causes: Counter[str] = Counter()
     examples: dict[str, list[str]] = {}  # by cause
     without_people: list[str] = []  # examples too
+    unanswered: list[tuple[str, str]] = []  # examples of annotations with no body: path and cause
     histograms: dict[str, Counter[int]] = {}  # people by measurement and bin
     devices: Counter[str] = Counter()  # rows by the device and precision that made them
     least_confident: list[Pick] = []
@@ -44,6 +45,10 @@ class Digest(BaseModel):
         digest, found = cls(), []
         for number, (row, file) in enumerate(zip(rows, files, strict=True)):
             digest.counts.update({row.status: 1, "people": len(row.people)})
+            for skipped in row.skipped:
+                if skipped.annotation_id is not None:
+                    digest.counts["unanswered"] += 1
+                    digest.unanswered.append((row.path, skipped.message or skipped.reason))
             if row.error:
                 digest.note_error(row)
             if row.status == "no_person":
@@ -74,6 +79,7 @@ class Digest(BaseModel):
         for cause, paths in other.examples.items():
             self.examples.setdefault(cause, []).extend(paths)
         self.without_people = self.without_people + other.without_people
+        self.unanswered = self.unanswered + other.unanswered
         for name, bins in other.histograms.items():
             self.histograms.setdefault(name, Counter()).update(bins)
         self.least_confident = self.least_confident + other.least_confident
@@ -90,6 +96,7 @@ class Digest(BaseModel):
         self.sample = sorted(self.sample, key=lambda pick: pick.lot)[:picks]
         self.causes = Counter(dict(self.causes.most_common(_MAX_CAUSES)))
         self.examples = {cause: sorted(self.examples[cause])[:_EXAMPLES] for cause in self.causes}
+        self.unanswered = sorted(self.unanswered)[:_EXAMPLES]
         self.without_people = sorted(self.without_people)[:_EXAMPLES]
 
 

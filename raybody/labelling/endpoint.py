@@ -1,5 +1,6 @@
 """A raybody server as a job's backend."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tenacity
 import urllib3
 from pydantic import ValidationError
@@ -17,6 +19,7 @@ from raybody.io.images import load_photo
 from raybody.labelling.backend import Actors
 from raybody.labelling.digest import UNKNOWN_DEVICE
 from raybody.labelling.subjects import Subject
+from raybody.perception.given_people import NOTHING_GIVEN, Given
 from raybody.records.person import Row, SubjectRow
 from raybody.serving.access import KEY_VARIABLE, api_key
 from raybody.serving.protocol import (
@@ -48,7 +51,7 @@ class Endpoint:
     images_at_once: int = 4
 
     @classmethod
-    def open(cls, url: str, people: str, pose_method: str) -> "Endpoint":
+    def open(cls, url: str, people: str, pose_method: str, masks: bool = False) -> "Endpoint":
         """Checks the address and the key."""
         if not url.lower().startswith(("http://", "https://")):
             raise RaybodyError(f"--endpoint is {url!r}. Give a URL like http://127.0.0.1:8000.")
@@ -60,7 +63,8 @@ class Endpoint:
         except ValidationError:
             raise RaybodyError(f"{url} is not a raybody server. Check --endpoint.") from None
         _request(pool, "GET", f"{url}/metrics")  # which needs the key
-        return cls(url, {"people": people, "pose_method": pose_method}, key, health)
+        options = {"people": people, "pose_method": pose_method}
+        return cls(url, options | ({"masks": "true"} if masks else {}), key, health)
 
     @property
     def model_id(self) -> str:
@@ -109,9 +113,14 @@ class Endpoint:
         load_photo(data)
         return data
 
-    def predict_row(self, path: str, image: bytes) -> Row:
+    def predict_row(self, path: str, image: bytes, *, given: Given = NOTHING_GIVEN) -> Row:
+        as_json = {
+            name: json.dumps(np.asarray(value).tolist())
+            for name, value in vars(given).items()
+            if value is not None
+        }
         try:
-            answer = self._post(RECONSTRUCT, [image], self.options)
+            answer = self._post(RECONSTRUCT, [image], self.options | as_json)
         except ImageError as error:
             return Row.failed(path, error, self.model_id)
         return Row(**answer.json() | {"path": path})

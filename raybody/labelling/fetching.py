@@ -10,6 +10,8 @@ from raybody.io.storage import FileInfo, Folder
 def fetch[Result](
     source: Folder, file: FileInfo, decode: Callable[[bytes], Result]
 ) -> Result | RaybodyError:
+    if file.is_missing:  # its name is not to be opened, since it may lead out of the folder
+        return BrokenLinkError("There is no such image in SRC. Check the path in --boxes.")
     try:
         check_size(file.size)
         return decode(source.read(file.name))

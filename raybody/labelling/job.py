@@ -11,6 +11,7 @@ from raybody.export.units import Units
 from raybody.io.claims import claimed
 from raybody.io.images import has_image_extension
 from raybody.io.storage import open_folder, open_source
+from raybody.labelling.annotated_images import annotated_images
 from raybody.labelling.backend import Backend, OwnModels
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
@@ -50,12 +51,16 @@ class LabelConfig:
     prune: bool = False
     body: str | None = None
     units: Units = "metric"
+    boxes: str | None = None
+    masks: bool = False
 
 
 def label_folder(
     config: LabelConfig, on_progress: Callable[[int, int], None], notify: Callable[[str], None]
 ) -> Summary:
     started = time.monotonic()
+    if config.boxes and config.subjects:
+        raise RaybodyError("--subjects finds each photo's person itself. Leave it or --boxes out.")
     source, out = open_source(config.source), open_folder(config.out)
     cluster.require_lasting(out, "OUT")
     weights = Weights.open(config.weights)
@@ -64,6 +69,7 @@ def label_folder(
     manifest = Manifest(
         source=str(source), model_id=backend.model_id, people=config.people,
         pose_method=config.pose_method, quality=backend.quality,
+        masks=config.masks, boxes=bool(config.boxes),
     )  # fmt: skip
     manifest.check(out)
     files, other_files = find_candidates(source, out)
@@ -76,12 +82,17 @@ def label_folder(
         raise RaybodyError(f"There are no images among the {count} files in {source}.")
     subjects = read_subjects(config.subjects, source, files, notify) if config.subjects else []
     backend.check(subjects)
-    shards = plan_shards(files) + plan_subject_shards(subjects)
+    annotations = None
+    if config.boxes:
+        named = annotated_images(config.boxes, source, files, notify)
+        other_files += sum(file.name not in named.annotations for file in files)
+        files, annotations = named.files, named.annotations
+    shards = plan_shards(files, annotations) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
         plan = Plan(out, shards)
         stale = None if subjects else StaleSubjects(out / SUBJECTS, files)
-        images_lost = lost_images(plan.images, source, files)
+        images_lost = lost_images(plan.images, source, files, bool(config.boxes))
         subjects_lost = stale.loss if stale else unlisted_subjects(plan.subjects, subjects)
         if not config.prune and (objection := images_lost.objection or subjects_lost.objection):
             raise RaybodyError(objection)
@@ -118,7 +129,9 @@ def label_folder(
 
 
 def _backend(config: LabelConfig, weights: Weights, conversion: Conversion) -> Backend:
-    own = OwnModels(weights, config.people, config.pose_method, config.quality, conversion)
+    own = OwnModels(
+        weights, config.people, config.pose_method, config.quality, conversion, config.masks
+    )
     if config.endpoint is None:
         return own
     if conversion.mapping:
@@ -126,7 +139,7 @@ def _backend(config: LabelConfig, weights: Weights, conversion: Conversion) -> B
             "A server answers in its own body model. Leave --body out, and give it to "
             "`raybody export` afterwards."
         )
-    endpoint = Endpoint.open(config.endpoint, config.people, config.pose_method)
+    endpoint = Endpoint.open(config.endpoint, config.people, config.pose_method, config.masks)
     if config.weights and own.model_id != endpoint.model_id:
         raise RaybodyError(f"{endpoint.url} serves other weights. Leave --weights out.")
     if config.quality not in ("default", endpoint.quality):

@@ -17,6 +17,8 @@ class Manifest(BaseModel, protected_namespaces=()):
     people: str
     pose_method: str
     quality: str
+    masks: bool = False
+    boxes: bool = False  # whether the people are the user's own
 
     def check(self, out: Folder) -> None:
         """Only a new folder will do, or a table that this job continues."""

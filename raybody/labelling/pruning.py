@@ -22,9 +22,9 @@ class Loss:
     objection: str | None = None  # which only --prune overrides
 
 
-def lost_images(rows: Rows, source: Folder, files: list[FileInfo]) -> Loss:
+def lost_images(rows: Rows, source: Folder, files: list[FileInfo], by_boxes: bool = False) -> Loss:
     """A link into a disk that is not mounted counts as gone."""
-    present = [file for file in files if not file.is_broken_link]
+    present = [file for file in files if not (file.is_broken_link or file.is_missing)]
     gone = rows.outdated.difference(as_utf8(file.name) for file in present)
     if _is_many(len(gone), rows.total):
         cause = f"their images, such as {min(gone)}, are no longer found in {source}"
@@ -32,6 +32,7 @@ def lost_images(rows: Rows, source: Folder, files: list[FileInfo]) -> Loss:
         cause = f"no image is left in {source.locate(str(min(folders)))}"
     else:
         return Loss(len(gone))
+    cause += ", or --boxes no longer names them" if by_boxes else ""
     return Loss(
         len(gone),
         f"{len(gone)} of the {rows.total} rows would be deleted, because {cause}. "

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from raybody.export.result_folder import PREVIEW_SUFFIX
@@ -24,6 +24,8 @@ class Shard:
 
     files: tuple[FileInfo, ...]
     subjects: tuple[Subject, ...] = ()  # if given, it has a row for each, and none for the files
+    # By file name, with --boxes. The files' stamps cover them.
+    annotations: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def part(self) -> str:
@@ -55,8 +57,13 @@ def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
     return sorted(found), len(files) - len(found)
 
 
-def plan_shards(files: list[FileInfo]) -> list[Shard]:
-    return [Shard(group) for group in _groups(files, _shard_size(len(files)))]
+def plan_shards(
+    files: list[FileInfo], annotations: Mapping[str, list[str]] | None = None
+) -> list[Shard]:
+    groups = _groups(files, _shard_size(len(files)))
+    if annotations is None:
+        return [Shard(group) for group in groups]
+    return [Shard(some, (), {one.name: annotations[one.name] for one in some}) for some in groups]
 
 
 def plan_subject_shards(subjects: list[Subject]) -> list[Shard]:

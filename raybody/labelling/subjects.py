@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from raybody.errors import RaybodyError
-from raybody.io.storage import FileInfo, Folder, as_utf8, open_file
+from raybody.io.storage import FileInfo, Folder, open_file
+from raybody.labelling.source_paths import SourcePaths, normalised
 from raybody.labelling.subjects_csv import Line, read_lines
 from raybody.shape.fusion import MAX_VIEWS
 from raybody.shape.known import NOTHING_KNOWN, Known
@@ -36,18 +37,12 @@ def read_subjects(
 def _grouped(
     records: Iterator[Line], source: Folder, images: list[FileInfo], notify: Callable[[str], None]
 ) -> list[Subject]:
-    by_path = {_normalised(as_utf8(file.name)): file for file in images}
-    owners, known, root = (
-        dict[FileInfo, str](),
-        dict[str, Known](),
-        _normalised(source.locate("")),
-    )
+    paths = SourcePaths(source, images)
+    owners, known = dict[FileInfo, str](), dict[str, Known]()
     spellings: dict[str, str] = {}
     for record in records:
-        line, path, subject = record.number, _normalised(record.path), _normalised(record.subject)
-        file = by_path.get(path) or by_path.get(
-            path.replace("\\", "/").removeprefix(root).removeprefix("./")
-        )
+        line, path, subject = record.number, normalised(record.path), normalised(record.subject)
+        file = paths.find(path)
         if file is None and path.startswith("# "):
             if subject:
                 notify(f"Line {line} of --subjects is taken as a comment, as it starts with #.")
@@ -99,8 +94,3 @@ def _joined(subject: str, above: Known, here: Known) -> Known:
 def _loosely(name: str) -> str:
     words = unicodedata.normalize("NFKC", name).casefold().split()
     return "".join(filter(str.isprintable, " ".join(words))).rstrip(". ")
-
-
-def _normalised(name: str) -> str:
-    """macOS spells accents in file names differently from a keyboard."""
-    return unicodedata.normalize("NFC", name)

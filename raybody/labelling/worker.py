@@ -13,20 +13,24 @@ from raybody.cluster import not_shared
 from raybody.errors import (
     BrokenLinkError,
     EvidenceError,
+    ImageError,
     RaybodyError,
     S3Error,
     StorageError,
     UnlabelledError,
 )
 from raybody.io.downloads import cached
-from raybody.io.images import Photo
+from raybody.io.images import Photo, load_photo
 from raybody.io.storage import FileInfo, Folder, as_utf8
+from raybody.labelling.annotation_answers import answered_row, with_all_skipped
+from raybody.labelling.annotation_files import Annotation
 from raybody.labelling.backend import Backend
 from raybody.labelling.digest import Digest
 from raybody.labelling.fetching import check_readable, fetch, is_storage_fault, may_be_image
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import Label, Origin, read_labels, write_part
 from raybody.labelling.plan import Assignment
+from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import provisional
 from raybody.records.person import Row, SubjectRow
@@ -106,11 +110,10 @@ class Labeller:
         }
         labels = {file: earlier[file] for file in shard.files if file in earlier}
         unknown = [file for file in shard.files if file not in labels]
-        are_images = self._fetching.map(partial(may_be_image, self._source), unknown)
-        new = list(compress(unknown, are_images))
+        new = unknown if shard.annotations else self._images_among(unknown)
         before_a_change = {file.name: label for file, label in earlier.items()}
         faults, is_provisional = Digest(), False
-        for file, (row, error) in zip(new, self._predictions(new), strict=True):
+        for file, (row, error) in zip(new, self._predictions(new, shard), strict=True):
             is_provisional |= error is not None
             if _spares_old_row(error) and file.name in before_a_change:
                 labels[file] = before_a_change[file.name]
@@ -128,23 +131,39 @@ class Labeller:
         place = assignment.place_of(part)
         return Outcome(shard.part, place, write_part(self._out, place, ordered, digest), len(new))
 
-    def _predictions(self, files: list[FileInfo]) -> Iterator[tuple[Row, StorageError | None]]:
+    def _images_among(self, files: list[FileInfo]) -> list[FileInfo]:
+        return list(compress(files, self._fetching.map(partial(may_be_image, self._source), files)))
+
+    def _predictions(
+        self, files: list[FileInfo], shard: Shard
+    ) -> Iterator[tuple[Row, StorageError | None]]:
         """Each one's row, with its error if a later run may do better."""
 
         def predict(file: FileInfo, photo: Fetched) -> tuple[Row, StorageError | None]:
+            own = list(map(Annotation.model_validate_json, shard.annotations.get(file.name, ())))
             if isinstance(photo, RaybodyError):
                 error = photo
-            elif isinstance(row := _attempt(self._model.predict_row, file.name, photo), Row):
+            elif isinstance(row := _attempt(self._row, file.name, photo, own), Row):
                 return row, None
             else:
                 error = row
-            failed = Row.failed(file.name, error, self._backend.model_id)
+            failed = with_all_skipped(Row.failed(file.name, error, self._backend.model_id), own)
             return failed, error if isinstance(error, StorageError) else None
 
         pairs = zip(files, self._photos(files, self._backend.prepare_image), strict=True)
         return in_order(
             lambda pair: self._predicting.submit(predict, *pair), pairs, self._in_flight - 1
         )
+
+    def _row(self, path: str, image: Photo | bytes, annotations: list[Annotation]) -> Row:
+        if not annotations:
+            return self._model.predict_row(path, image)
+        model_id, predict = self._backend.model_id, partial(self._model.predict_row, path, image)
+        try:
+            photo = load_photo(image)  # a server's is still bytes, and the checks need its size
+        except ImageError as error:
+            return with_all_skipped(Row.failed(path, error, model_id), annotations)
+        return answered_row(path, photo, annotations, lambda one: predict(given=one), model_id)
 
     def _fuse(self, assignment: Assignment) -> Outcome:
         shard = assignment.shard

@@ -25,6 +25,10 @@ _LEAST_FOR_A_BOX = 4  # keypoints
 _MAX_CONFIDENCE = 10  # flags reach 2, and some detectors' scores pass 1
 _WIDEST_LENS, _LONGEST_LENS_PX = 0.2, 1e6  # the first is times the photo's shorter side
 _FARTHEST_PX = 1e6
+_TOO_LITTLE = (
+    "There is too little to make a body from. Give a larger box, in pixels, "
+    f"or at least {_LEAST_FOR_A_BOX} keypoints without one."
+)
 _FORM = "Give (people, 17, 3): x, y and confidence, in COCO's order and the photo's pixels."
 
 
@@ -50,9 +54,8 @@ class GivenPeople:
         ]
 
     def skipped(self) -> list[Skipped]:
-        message = "There is too little to make a body from. Give a larger box, in pixels."
         return [
-            Skipped(box=box, reason="fragment", annotation_id=str(number), message=message)
+            Skipped(box=box, reason="fragment", annotation_id=str(number), message=_TOO_LITTLE)
             for number, box in enumerate(self.boxes)
             if not self.is_usable[number]
         ]

@@ -71,6 +71,11 @@ def parse_keypoints(data: bytes, name: str) -> Iterator[MarkedPerson]:
     raise RaybodyError(f"Cannot read keypoints from {name}: {cause} {_EXPECTED}")
 
 
+def coco_keypoints(values: Any, declared: tuple[str, ...], person: int | str) -> np.ndarray:
+    """One person's, as (17, 3). `declared` has the names that their category gives, if any."""
+    return _in_coco_order(values, _orders_for(declared), person)
+
+
 def _compacted(fields: dict[str, Any]) -> dict[str, Any]:
     """Called as each object is parsed. As Python's lists, numbers take ten times their text."""
     if not fields.keys().isdisjoint(("images", "categories", "name")):  # the file, or a category
@@ -101,8 +106,8 @@ def _people(document: Any) -> Iterator[MarkedPerson]:
         labels = {"person": number} | {
             key: person[key] for key in ("id", "image_id") if key in person
         }
-        orders = _orders_for(_declared(names, person.get("category_id"), number))
-        keypoints = _in_coco_order(person["keypoints"], orders, number)
+        declared = _declared(names, person.get("category_id"), number)
+        keypoints = coco_keypoints(person["keypoints"], declared, number)
         yield MarkedPerson(labels, keypoints, sizes.get(person.get("image_id")))
 
 
@@ -119,7 +124,7 @@ def _orders_for(declared: tuple[str, ...]) -> _Orders:
     return _COCO_ORDERS if says_nothing(declared) else {len(declared): coco_order(declared)}
 
 
-def _in_coco_order(values: Any, orders: _Orders, person: int) -> np.ndarray:
+def _in_coco_order(values: Any, orders: _Orders, person: int | str) -> np.ndarray:
     try:
         numbers = np.array(values, np.float64).squeeze()
     except ValueError as error:

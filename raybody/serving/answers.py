@@ -35,7 +35,10 @@ ROUTES = {
 def answer(model: Reconstructor, route: Route, uploads: list[Upload], options: Options) -> Response:
     if len(options.picks) > len(uploads):
         raise OptionError("person has more numbers than there are images. Give one each.", "person")
-    found = model.with_options(options.people, options.pose_method).describe(
+    if options.given.has_people and uploads[1:]:
+        option = "keypoints" if options.boxes is None else "boxes"
+        raise OptionError(f"{option} belong to one image. Send the others apart.", option)
+    found = model.with_options(options.people, options.pose_method, options.masks).describe(
         _photos(uploads),
         options.height_cm,
         route.posed,
@@ -43,9 +46,12 @@ def answer(model: Reconstructor, route: Route, uploads: list[Upload], options: O
         picks=options.picks,
         mass_kg=options.mass_kg,
         sex=options.sex,
+        given=options.given,
     )
     row = route.row(path=uploads[found.index].name, model_id=model.model_id, **found.fields())
-    response = Result(row, found.picked, found.photo, model.body, options).response()
+    if found.picked is None:  # another person's mesh must not pass for the picked one's
+        options = options.model_copy(update={"format": "json"})
+    response = Result(row, found.picked or 0, found.photo, model.body, options).response()
     response.headers[VIEWS_HEADER] = str(found.views)
     return response
 

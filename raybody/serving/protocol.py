@@ -10,6 +10,7 @@ DEPLOYMENT = "Reconstruction"
 GATE_MARK = "raybody.passed_gate"
 MAX_BODY_BYTES = 64 << 20
 MAX_IMAGES = 64
+MAX_GIVEN_PEOPLE = 256
 MODEL_HEADER, VIEWS_HEADER = "X-Model-Id", "X-Views"
 RECONSTRUCT, SHAPE, POSE = "/v1/reconstruct", "/v1/shape", "/v1/pose"
 REPLICA_LOST = "A replica was lost. Try again."

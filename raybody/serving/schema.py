@@ -1,5 +1,6 @@
 """What the server takes and answers. The rows are the records', less what a route skips."""
 
+import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -7,10 +8,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 
 from raybody.errors import RaybodyError
 from raybody.export.units import Units
+from raybody.perception.given_people import Given
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
 from raybody.records.person import Person, Row, Sex, Shape
-from raybody.serving.protocol import MAX_IMAGES
+from raybody.serving.protocol import MAX_GIVEN_PEOPLE, MAX_IMAGES
 from raybody.shape.height import parse_height
 from raybody.shape.known import parse_sex
 from raybody.shape.mass import parse_mass
@@ -35,6 +37,18 @@ def _typed(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _parse_people(text: str) -> list[Any]:
+    try:
+        people = json.loads(text, parse_int=float)
+    except ValueError, RecursionError:
+        people = None
+    if not isinstance(people, list):
+        raise RaybodyError("Give boxes and keypoints as JSON lists, such as [[10, 20, 110, 320]].")
+    if len(people) > MAX_GIVEN_PEOPLE:
+        raise RaybodyError(f"There are {len(people)} people. Give at most {MAX_GIVEN_PEOPLE}.")
+    return people
+
+
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -44,7 +58,8 @@ class Options(BaseModel):
         pattern=r"^[0-9]{1,3}(,[0-9]{1,3})*$",
         max_length=4 * MAX_IMAGES,
         description="Who is picked, as a place in `people`: 0 is the largest. "
-        "For several images, give one number each, as in `2,0`.",
+        "For several images, give one number each, as in `2,0`. "
+        "With `boxes` or `keypoints`, it is a place among those.",
     )
     height_cm: Annotated[float, _typed(parse_height), _AS_TEXT] = Field(
         None,  # type: ignore[assignment]  # a query has no way to say null
@@ -55,6 +70,18 @@ class Options(BaseModel):
         description="Their weight: 68, 68,5 kg, 150 lb or 10 st 10. It narrows every girth.",
     )
     sex: Annotated[Sex, _typed(parse_sex)] = Field(None, description="Their sex.")  # type: ignore[arg-type]
+    boxes: Annotated[Any, _typed(_parse_people), _AS_TEXT] = Field(
+        None,
+        description="Your own people in one image, as JSON: `[[x1, y1, x2, y2]]` in pixels. Each "
+        "is answered once, in `people` or `skipped`, with its place as `annotation_id`.",
+    )
+    keypoints: Annotated[Any, _typed(_parse_people), _AS_TEXT] = Field(
+        None,
+        description="For each person, COCO's 17 times `[x, y, confidence]`, as JSON. "
+        "They steer the pose, and stand in for missing `boxes`.",
+    )
+    focal_length: float = Field(None, description="In pixels, in place of EXIF's.")  # type: ignore[assignment]
+    masks: bool = Field(False, description="Whether each person gets a `mask`.")
     pose_method: PoseMethod = Field("learned", description="`multiview` is the pose paper's.")
     format: Literal["json", "glb", "png", "overlay", "csv", "table", "all"] = Field(
         "json",
@@ -67,6 +94,10 @@ class Options(BaseModel):
     frame: Literal["camera", "upright"] = Field(
         "camera", description="Where the mesh is: as the camera saw it, or upright on the floor."
     )
+
+    @property
+    def given(self) -> Given:
+        return Given(self.boxes, self.keypoints, self.focal_length)
 
     @property
     def picks(self) -> list[int]:

@@ -58,7 +58,7 @@ async def read_request(request: Request, options: Options) -> tuple[list[Upload]
     """Files may have any field name, and a form's other fields are options too."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return [Upload("", await request.body())], options
-    parser = _InMemoryParser(request.headers, request.stream(), max_files=MAX_IMAGES, max_fields=16)
+    parser = _InMemoryParser(request.headers, request.stream(), max_files=MAX_IMAGES, max_fields=32)
     try:
         form = await parser.parse()
     except (MultiPartException, ValueError, LookupError) as error:

@@ -15,6 +15,8 @@ from starlette.testclient import TestClient
 from raybody import Reconstructor
 from raybody.body.measurements import MEASUREMENT_NAMES
 from raybody.io.images import encode_image, load_image
+from raybody.labelling.endpoint import Endpoint
+from raybody.perception.given_people import Given
 from raybody.records.person import Row
 from raybody.serving.api import create_api
 from raybody.serving.formats import FILE_TYPES
@@ -46,6 +48,20 @@ def test_options_hold_for_one_request(server, skier):
     answer = server.request("POST", route, fields=fields | {"mass_kg": "82,5 kg"}).json()
     model = Reconstructor("one", pose_method="multiview")
     assert_same_people(answer, model.predict(skier, 181, mass_kg=82.5, sex="male"))
+
+
+def test_given_people_get_the_answers_of_predict(server, model, skier, marked_skier, monkeypatch):
+    box, keypoints = marked_skier
+    given = Given([[0, 0, 2, 2], box], [np.zeros((17, 3)), keypoints], 900)
+    _, expected = model.with_options("all", "learned", masks=True).predict(skier, **vars(given))
+    monkeypatch.setenv("RAYBODY_API_KEY", server.key)
+    row = Endpoint.open(server.url, "all", "learned", True).predict_row("", skier, given=given)
+    assert_same_people(row.model_dump(), [expected])
+    assert [one.annotation_id for one in (*row.skipped, *row.people)] == ["0", "1"]
+    assert row.people[0].focal_length == 900 and row.people[0].mask["size"] == expected.mask["size"]
+    path = "/v1/shape?format=glb&boxes=" + json.dumps(given.boxes, separators=(",", ":"))
+    nobody, mesh = (server.request("POST", f"{path}&person={n}", body=skier) for n in (0, 1))
+    assert nobody.json()["skipped"][0]["reason"] == "fragment" and mesh.data.startswith(b"glTF")
 
 
 def test_each_route_leaves_out_what_it_does_not_do(server, skier):
@@ -145,6 +161,12 @@ def test_meshes_and_previews(server, skier, route):
         ("?height_cm=17", {"body": BLANK}, 422, "not an adult's in cm or m"),
         ("?height_cm=17cm", {"body": BLANK}, 422, "120 to 230 cm"),
         ("?height=170", {"body": BLANK}, 422, "no option 'height'"),
+        ("?boxes=1,2,3,4", {"body": BLANK}, 422, "as JSON lists"),
+        ("?boxes=[[70,0,90,40]]", {"body": BLANK}, 422, "Box 0, [70.0, 0.0, 90.0, 40.0], lies out"),
+        ("?keypoints=[[1,2,3]]", {"body": BLANK}, 422, "shape (1, 3)"),
+        ("?boxes=[]", {"fields": [("a", ("a", BLANK))] * 2}, 422, "belong to one image"),
+        ("", {"fields": {"a": ("a", BLANK), "boxes": str([0] * 257)}}, 422, "at most 256"),
+        ("?focal_length=nan", {"body": BLANK}, 422, "not of millimetres"),
         ("?person=-1", {"body": BLANK}, 422, "a number from 0"),
         ("?person=0,0", {"body": BLANK}, 422, "more numbers than there are images"),
         ("?people=one", {"fields": {"a": ("a", BLANK), "people": "all"}}, 422, "once"),

@@ -351,5 +351,5 @@ def test_a_version_1_table_takes_in_a_new_photo(run, version1, monkeypatch, was_
     monkeypatch.setattr(OwnModels, "model_id", manifest["model_id"])
     assert run(people=manifest["people"]) == ["new.jpg"]
     kept = [row for row in run.rows() if row["path"] != "new.jpg"]
-    assert [Row(**row).model_dump() for row in before] == kept
+    assert [Row(**row) for row in before] == [Row(**row) for row in kept]
     assert run.rows("_subjects") == subjects and not list(run.out.glob("_outdated/*"))

@@ -2,9 +2,10 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args, overload
 
@@ -20,12 +21,13 @@ from raybody.geometry.camera import Camera
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
-from raybody.io.videos import is_video, read_frames
+from raybody.io.videos import VideoInput, is_video, read_frames
 from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
 from raybody.perception.run_lengths import encoded_mask
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.records.person import Person, Row, Sex, Shape, Skipped, SubjectRow
+from raybody.records.track import VIDEO_ADVICE, Track, VideoRow
 from raybody.runtime import Runtime
 from raybody.runtime.batching import in_order
 from raybody.shape.agreement import of_one_person, without_strangers
@@ -34,6 +36,8 @@ from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.shape.masks import MaskInput
+from raybody.tracking.glimpses import Sighted
+from raybody.tracking.options import WHOLE_VIDEO, Progress, TrackOptions
 from raybody.weights import Weights
 
 People = Literal["all", "one"]
@@ -52,6 +56,7 @@ class Description:
     views: int  # in which someone was found
     picked: int | None = 0  # among the people; none if the picked box got no body
     skipped: Sequence[Skipped] = ()
+    shapes: Sequence[ShapeEstimate] = ()  # the people's, with their covariances
 
     def fields(self) -> dict[str, Any]:
         """Those of a Row that come from the photo."""
@@ -202,7 +207,7 @@ class Reconstructor:
         names = [f"Image {view + 1}" for view in (index, *others)]
         shapes[picked] = _fused(of_one_person([shapes[picked], *others.values()], names), known)
         people = self._fields(sighting, shapes, posed, measured)
-        return Description(sighting.photo, index, people, 1 + len(others), picked)
+        return Description(sighting.photo, index, people, 1 + len(others), picked, shapes=shapes)
 
     def predict_batch(
         self, images: Iterable[ImageInput] | ImageInput
@@ -293,6 +298,43 @@ class Reconstructor:
         fused = _fused(self._shapes.from_masks(views), Known(height_cm, mass_kg, sex))
         return self._convert.shape(fused.to_shape())
 
+    def track(
+        self,
+        video: VideoInput,
+        height_cm: float | None = None,
+        *,
+        start_s: float = 0,
+        end_s: float | None = None,
+        person: int | None = None,
+        focal_length: float | None = None,
+    ) -> list[Track]:
+        """The people in a video's path, bytes or open file, the main person first.
+
+        `person` is the id of the only track to give. `height_cm` belongs to them, or else to the
+        main person. Raises ClipError if no frame can be read, and warns if only some can.
+        """
+        options = TrackOptions(Known(height_cm), start_s, end_s, person, focal_length)
+        row = self.track_row("", video, options)
+        if "truncated" in row.caveats:
+            warnings.warn(VIDEO_ADVICE["truncated"], stacklevel=2)
+        return row.tracks
+
+    def track_row(
+        self,
+        path: str,
+        video: VideoInput,
+        options: TrackOptions = WHOLE_VIDEO,
+        progress: Progress | None = None,
+    ) -> VideoRow:
+        """The same as `track`, with the video's size and caveats."""
+        from raybody.tracking.tracker import track_video  # which imports scipy, so only on demand
+
+        if self._people == "one" and options.person is None:
+            options = replace(options, person=0)
+        found = track_video(video, self._sighted, options, progress)
+        tracks = [self._convert.track(track) for track in found.tracks]
+        return VideoRow(path=path, model_id=self.model_id, tracks=tracks, **found.fields())
+
     def lift(
         self,
         keypoints: Float[np.ndarray, "people 17 3"],
@@ -337,7 +379,7 @@ class Reconstructor:
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
         people = everyone.named(self._fields(sighting, shapes, posed, measured, keypoints))
-        return Description(photo, 0, people, 1, picked, everyone.skipped())
+        return Description(photo, 0, people, 1, picked, everyone.skipped(), shapes)
 
     def _fields(
         self,
@@ -370,6 +412,10 @@ class Reconstructor:
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
+
+    def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
+        found = self.describe([photo], measured=False, given=Given(boxes))
+        return list(zip(found.people, found.shapes, strict=True))
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from raybody.cli import evaluate, export, inspect, label, lift, predict, render, serve, train
+from raybody.cli import evaluate, export, inspect, label, lift, predict, render, serve, track, train
 from raybody.cli.output import notices, printable
 from raybody.errors import RaybodyError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command(epilog="Example: raybody label s3://photos/ s3://labels/")(label.label)
 app.command(epilog="Example: raybody predict me.jpg --height 172cm --out results")(predict.predict)
+app.command(epilog="Example: raybody track dance.mp4 --out motion")(track.track)
 app.command(epilog="Example: raybody serve --port 8000")(serve.serve)
 app.command(epilog="Example: raybody export labels meshes --format glb,csv")(export.export)
 app.command(epilog="Example: raybody lift openpose/ --out poses.json")(lift.lift)

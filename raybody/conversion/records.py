@@ -12,6 +12,7 @@ from raybody.conversion.mapping import Mapping
 from raybody.errors import BodyError
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
 from raybody.records.person import Person, Row, Shape, SubjectRow
+from raybody.records.track import Track
 
 _FIT_VERSION = 1  # raise it when the fit changes, so that caches and tables are not mixed
 
@@ -59,6 +60,16 @@ class Conversion:
             "transl": pelvis - self.target.joints.at(shape.betas)[0],
         }
         return person.model_copy(update=changed)
+
+    def track(self, track: Track) -> Track:
+        if not self._mapping_for(track.shape):
+            return track
+        people = (track.person_in(frame) for frame in track.frames)
+        converted = (self.person(person) for person in people if person)
+        names = ("global_orient", "body_pose", "transl")
+        rows = [[getattr(person, name) for name in names] for person in converted]
+        changed = dict(zip(names, map(np.stack, zip(*rows, strict=True)), strict=True))
+        return track.model_copy(update=changed | {"shape": self.shape(track.shape)})
 
     def row(self, row: Row) -> Row:
         return row.model_copy(update={"people": [self.person(one) for one in row.people]})

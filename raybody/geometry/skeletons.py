@@ -28,6 +28,8 @@ FACE_KEYPOINTS = slice(0, 5)
 LIMB_KEYPOINTS = slice(5, 17)
 SHOULDER_KEYPOINTS = slice(5, 7)
 HIP_KEYPOINTS = slice(11, 13)
+KNEE_KEYPOINTS = slice(13, 15)
+ANKLE_KEYPOINTS = slice(15, 17)
 LIMB_JOINTS = [JOINT[name] for name in KEYPOINT_NAMES[LIMB_KEYPOINTS]]
 KEYPOINT_BONES = (
     (5, 7), (7, 9), (6, 8), (8, 10), (11, 13), (13, 15), (12, 14), (14, 16),

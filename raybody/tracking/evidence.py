@@ -1,0 +1,49 @@
+"""A track's glimpses, at one body size and on consecutive frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from raybody.body.model import BodyModel
+from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.tracking.glimpses import Glimpses
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A frame that missed the person repeats the one before, with no trust and no confidence."""
+
+    times_s: Float[np.ndarray, " frames"]
+    trust: Float[np.ndarray, " frames"]  # in the frame's rotations and depths, up to 1
+    keypoints: Float[np.ndarray, "frames 17 3"]
+    confidence: Float[np.ndarray, "frames 17"]
+    occluded: Bool[np.ndarray, "frames 17"]
+    rotations: Float[np.ndarray, "frames 24 3 3"]
+
+    @classmethod
+    def of(
+        cls,
+        glimpses: Glimpses,
+        times_s: Float[np.ndarray, " frames"],
+        body: BodyModel,
+        betas: Float[np.ndarray, " betas"],
+    ) -> "Evidence":
+        frames = glimpses.frames[0] + np.arange(len(times_s))
+        rows = np.searchsorted(glimpses.frames, frames, "right") - 1
+        is_seen = glimpses.frames[rows] == frames
+        # A larger body in the same picture is further away.
+        own_size, sizes = (
+            np.ptp(body.joints.at(b)[..., 1], axis=-1) for b in (betas, glimpses.betas)
+        )
+        return cls(
+            times_s=times_s,
+            trust=is_seen * glimpses.sureness[rows] ** 2,
+            keypoints=(glimpses.keypoints_3d * (own_size / sizes)[:, None, None])[rows],
+            confidence=is_seen[:, None] * glimpses.keypoint_confidence[rows],
+            occluded=~is_seen[:, None] | glimpses.occluded[rows],
+            rotations=matrix_from_axis_angle(glimpses.axis_angles[rows]).astype(np.float32),
+        )
+
+    def __getitem__(self, frames: slice) -> "Evidence":
+        return Evidence(*(column[frames] for column in vars(self).values()))

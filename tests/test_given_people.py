@@ -1,10 +1,13 @@
 """The user's keypoints and focal length, and masks."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
+from processes import ROOT
 from pycocotools import mask as coco_masks
 
 from raybody.errors import OptionError
@@ -60,6 +63,13 @@ def test_a_focal_length_sets_the_distance(model, skier):
     one = model.with_options("one", "learned")
     (near,), (far,) = (one.predict(skier, focal_length=focal) for focal in (800, 2400))
     assert far.focal_length == 2400 and far.transl[2] == pytest.approx(3 * near.transl[2], rel=0.12)
+
+
+def test_the_docs_example_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/annotations.md").read_text(), re.S)
+    exec(code, names := {})
+    assert names["nobody"] is None and names["skier"].mask["size"] == [425, 640]
 
 
 def spread(start, step, confidence=1):

@@ -96,7 +96,8 @@ def _scales(annotated: tuple[float, float], actual: tuple[int, int]) -> tuple[fl
 
 
 def _skipped(annotation: Annotation, message: str) -> Skipped:
-    return Skipped(box=annotation.box, reason="error", annotation_id=annotation.id, message=message)
+    box = None if annotation.box is None else np.array(annotation.box)
+    return Skipped(box=box, reason="error", annotation_id=annotation.id, message=message)
 
 
 def _with_id[Answer: (Person, Skipped)](answer: Answer, ids: tuple[str, ...]) -> Answer:

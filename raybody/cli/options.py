@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -75,6 +76,15 @@ Phase1Data = Annotated[
 
 def split_list(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, text.split(","))))
+
+
+def parse_formats(
+    given: list[str] | None, known: Sequence[str], default: Sequence[str]
+) -> tuple[str, ...]:
+    wanted = split_list(",".join(given or default).lower())
+    if not wanted or not set(wanted) <= set(known):
+        raise RaybodyError(f"--format is {','.join(wanted)!r}. Choose from {','.join(known)}.")
+    return wanted
 
 
 def parse_outfits(text: str | None) -> "tuple[Outfit, ...]":

@@ -6,16 +6,26 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from raybody.cli import options
-from raybody.cli.output import notify, printable, progress_bar, results
+from raybody.cli.output import counted, notify, printable, progress_bar, results
 from raybody.errors import ClipError, RaybodyError
 
 if TYPE_CHECKING:
     from raybody.records.track import VideoRow
 
+_FORMATS = ("glb", "bvh", "npz", "csv", "mp4", "json")
+
 
 def track(
     video: Annotated[str, Argument(help="An MP4, MOV, AVI, MKV or WebM file.")],
     out: Annotated[str | None, Option(help="A folder for the tracks' files.")] = None,
+    formats: Annotated[
+        list[str] | None,
+        Option(
+            "--format",
+            help=f"Some of {','.join(_FORMATS)}, for --out. The JSON is always written.",
+            show_default="all",
+        ),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the tracks as JSON.")] = False,
     start: Annotated[float, Option(help="The second to start at.")] = 0,
     end: Annotated[float | None, Option(help="The second to end at.")] = None,
@@ -35,7 +45,9 @@ def track(
     device: options.Device = "cpu",
 ) -> None:
     """Follow the people in a video, and give each one shape and a smooth motion, without Ray."""
+    from raybody.export.result_folder import ResultFolder
     from raybody.io.storage import open_folder
+    from raybody.io.videos import VideoReader
     from raybody.reconstruct import Reconstructor
     from raybody.records.track import VIDEO_ADVICE
     from raybody.shape.known import Known
@@ -46,6 +58,9 @@ def track(
         raise RaybodyError(
             f"{video} is not a local file. For folders, use `raybody label --videos`."
         )
+    kinds = options.parse_formats(formats, _FORMATS, _FORMATS)
+    if formats and out is None:
+        raise RaybodyError("--format chooses the files in --out. Give that folder too.")
     folder = None if out is None else open_folder(out)
     model = Reconstructor(people, weights=weights, body=body, device=device, quality=quality)
     try:
@@ -60,7 +75,9 @@ def track(
     for caveat in row.caveats:
         notify(VIDEO_ADVICE[caveat])
     if folder:
-        folder.write(f"{Path(video).stem}.json", row.model_dump_json().encode())
+        frames = counted(VideoReader(video, start, end), row.frames, "overlay frames")
+        stem = ResultFolder(folder, model.body).write_tracks(row, kinds, frames)
+        notify(f"Wrote {folder.locate(stem)}.*")
 
 
 def _print_tracks(row: "VideoRow") -> None:

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
-from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation, Slerp
 
 from raybody.body.kinematics import PosedSkeleton, pose_skeleton
@@ -75,5 +74,5 @@ class Performance:
             Slerp(self.times_s, Rotation.from_matrix(joint))(even).as_matrix()
             for joint in np.unstack(self.rotations, axis=1)
         ]
-        pelvis = make_interp_spline(self.times_s, self.pelvis, k=1)(even)
+        pelvis = np.column_stack([np.interp(even, self.times_s, axis) for axis in self.pelvis.T])
         return replace(self, times_s=even, rotations=np.stack(rotations, axis=1), pelvis=pelvis)

@@ -18,7 +18,6 @@ from raybody.rendering.scene import draw
 Figure = tuple[DressedBody, np.ndarray]  # with its vertices in the camera frame
 
 _HEIGHT, _MAX_PHOTO_WIDTH = 640, 1400
-_SUPERSAMPLING = 2
 _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
 _IN_CAPTION: tuple[MeasurementName, ...] = ("height_cm", "mass_kg")
 _PAPER, _INK = 245, (70, 70, 70)
@@ -45,7 +44,7 @@ def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
     pixels = cv2.resize(
         photo.pixels, size, interpolation=cv2.INTER_AREA if is_shrunk else cv2.INTER_CUBIC
     )
-    drawn = _drawn_over(pixels, figures, people[0].focal_length * scale)
+    drawn = drawn_over(pixels, figures, people[0].focal_length * scale)
     return cv2.addWeighted(drawn, 0.85, pixels, 0.15, 0)
 
 
@@ -76,16 +75,18 @@ def _studio(person: DressedBody, vertices: np.ndarray, width: int, caption: str)
     placed = vertices - (vertices.min(axis=0) + vertices.max(axis=0)) / 2 + (0, 0, distance)
     extent_m = np.maximum(np.ptp(vertices[:, :2], axis=0), (1, 2))
     focal_px = 0.9 * distance * np.min((width, _HEIGHT) / extent_m)
-    canvas = _drawn_over(
+    canvas = drawn_over(
         np.full((_HEIGHT, width, 3), _PAPER, np.uint8), [(person, placed)], focal_px
     )
     font = cv2.FONT_HERSHEY_SIMPLEX
     return cv2.putText(canvas, caption, (14, _HEIGHT - 14), font, 0.6, _INK, 1, cv2.LINE_AA)
 
 
-def _drawn_over(canvas: Pixels, figures: list[Figure], focal_px: float) -> Pixels:
-    large = canvas.repeat(_SUPERSAMPLING, axis=0).repeat(_SUPERSAMPLING, axis=1)
-    camera = Camera.for_image(large.shape[1], large.shape[0], focal_px * _SUPERSAMPLING)
+def drawn_over(
+    canvas: Pixels, figures: list[Figure], focal_px: float, supersampling: int = 2
+) -> Pixels:
+    large = canvas.repeat(supersampling, axis=0).repeat(supersampling, axis=1)
+    camera = Camera.for_image(large.shape[1], large.shape[0], focal_px * supersampling)
     for person, vertices in sorted(figures, key=lambda figure: -figure[1][:, 2].mean()):
         draw(large, person, vertices, camera, _LIGHT)
     return cv2.resize(large, canvas.shape[1::-1], interpolation=cv2.INTER_AREA)

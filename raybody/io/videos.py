@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeGuard
+from typing import IO, TYPE_CHECKING, BinaryIO, TypeGuard
 
 import numpy as np
 
@@ -24,6 +25,7 @@ MAX_SIDE = 8192
 _ENOUGH_PIXELS = 1920 * 1088  # larger frames are scaled down as they are decoded
 _MISSING_S = 0.3  # a whole file's streams end within this of the length that it states
 _USUAL_RATE = 30
+_TICK_S, _BT601 = Fraction(1, 90_000), 6
 _MAX_PIXEL_ASPECT = 4
 _EXTENSIONS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
 # FFmpeg also reads playlists, which would let a file name other files and hosts.
@@ -146,17 +148,28 @@ def decode_frames(data: bytes, wanted: Iterable[int]) -> Iterator[tuple[int, Pix
 
 def encode_video(frames: Iterable[Pixels]) -> bytes:
     """H.264 in MP4, at 30 frames a second. The sides must be even."""
+    timed = ((number / _USUAL_RATE, pixels) for number, pixels in enumerate(frames))
+    write_video(file := io.BytesIO(), timed)
+    return file.getvalue()
+
+
+def write_video(file: IO[bytes], frames: Iterable[tuple[float, Pixels]]) -> None:
+    """H.264 in MP4, with each frame at its time after the first. The sides must be even."""
     import av
 
-    buffer = io.BytesIO()
-    with av.open(buffer, "w", format="mp4") as video:
-        stream = video.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"})
-        for index, pixels in enumerate(frames):
-            if index == 0:
-                stream.cctx.height, stream.cctx.width = pixels.shape[:2]
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+    with av.open(file, "w", format="mp4") as video:
+        stream = video.add_stream("libx264", _USUAL_RATE, {"crf": "18", "preset": "veryfast"})
+        stream.cctx.time_base = stream.time_base = _TICK_S
+        stream.cctx.colorspace = _BT601  # which the conversion uses, and players assume only of SD
+        first_s, ticks = None, -1
+        for time_s, pixels in frames:
+            if first_s is None:
+                first_s, (stream.cctx.height, stream.cctx.width) = time_s, pixels.shape[:2]
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = ticks = max(round((time_s - first_s) / _TICK_S), ticks + 1)
+            frame.time_base = _TICK_S
+            video.mux(stream.encode(frame))
         video.mux(stream.encode())
-    return buffer.getvalue()
 
 
 def _timed(

@@ -18,6 +18,8 @@ from raybody.body.files import body_to_npz
 from raybody.body.model import open_body
 from raybody.io import storage
 from raybody.io.downloads import cache_folder
+from raybody.io.images import load_image
+from raybody.io.videos import encode_video
 
 BIN = Path(sys.executable).parent
 
@@ -61,6 +63,12 @@ def marked_skier():
     (skier,) = (one for one in coco["annotations"] if one["image_id"] == 785)
     x, y, width, height = skier["bbox"]
     return [x, y, x + width, y + height], np.reshape(skier["keypoints"], (17, 3)).astype(float)
+
+
+@pytest.fixture(scope="session")
+def skier_video(photos):
+    """Three frames of one photo."""
+    return encode_video([load_image(photos / "skier.jpg")[:424, :640]] * 3)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,17 @@
 """`raybody export`."""
 
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Argument, Option
 
 from raybody.cli import options
 from raybody.cli.output import counted, notify, printable, results
 from raybody.errors import RaybodyError
+
+if TYPE_CHECKING:
+    from raybody.conversion.records import Conversion
+    from raybody.io.storage import Folder
+    from raybody.labelling.reading import SavedReader, TableReader
 
 
 def export(
@@ -22,8 +27,8 @@ def export(
         list[str] | None,
         Option(
             "--format",
-            help="Some of glb,obj,ply,npz,coco,csv,training,4d-humans.",
-            show_default="the first six",
+            help="Some of glb,obj,ply,npz,coco,csv,training,4d-humans. Tracks: glb,bvh,npz,csv.",
+            show_default="the first six, or all four",
         ),
     ] = None,
     t_pose: Annotated[bool, Option("--t-pose", help="Meshes at rest, and not posed.")] = False,
@@ -42,13 +47,15 @@ def export(
     from raybody.labelling.reading import open_rows
     from raybody.weights import Weights
 
-    known = get_args(Format)
-    wanted = options.split_list(",".join(formats or DEFAULT_FORMATS).lower())
-    if not wanted or not set(wanted) <= set(known):
-        raise RaybodyError(f"--format is {','.join(wanted)!r}. Choose from {','.join(known)}.")
     reader, out = open_rows(table), open_new_folder(folder)
-    filters = choose_filters(min_size)
     conversion = Conversion.open(Weights.open(weights).body, body)
+    if reader.holds_videos():
+        if t_pose or min_size or units != "metric":
+            raise RaybodyError(f"{table} holds tracks. Give only --format, --body or --weights.")
+        _export_tracks(reader, out, formats, conversion)
+        return
+    wanted = options.parse_formats(formats, get_args(Format), DEFAULT_FORMATS)
+    filters = choose_filters(min_size)
     exporter = Exporter(out, wanted, conversion, filters, t_pose, units)
     files = counted(reader.files, len(reader.files), "files")
     exporter.write(reader.photos(files), reader.subjects())
@@ -58,3 +65,23 @@ def export(
         results.print(f"{one.option} removed {one.removed} people")
     done = ", ".join(f"{count} {name}" for name, count in exporter.counts.items() if count)
     results.print(printable(f"Exported {done or 'nobody'} to {out}"))
+
+
+def _export_tracks(
+    reader: "TableReader | SavedReader",
+    out: "Folder",
+    formats: list[str] | None,
+    conversion: "Conversion",
+) -> None:
+    from raybody.export.label_files import safe_path
+    from raybody.export.track_files import MotionFormat, write_motion_files
+
+    kinds = options.parse_formats(formats, get_args(MotionFormat), get_args(MotionFormat))
+    videos = track_count = 0
+    for row in reader.videos(counted(reader.files, len(reader.files), "files")):
+        tracks = [conversion.track(track) for track in row.tracks]
+        write_motion_files(out, safe_path(row.path), tracks, conversion.target, kinds)
+        videos, track_count = videos + bool(tracks), track_count + len(tracks)
+    for warning in reader.warnings():
+        notify(warning)
+    results.print(printable(f"Exported {track_count} tracks of {videos} videos to {out}"))

@@ -38,11 +38,14 @@ def label(
         Option(help="COCO JSON or Parquet with your own boxes, keypoints and focal lengths."),
     ] = None,
     masks: Annotated[bool, Option("--masks", help="Store each person's mask.")] = False,
+    videos: Annotated[
+        bool, Option("--videos", help="Track the people in SRC's videos, and skip its images.")
+    ] = False,
     body: options.Body = None,
     units: options.Units = "metric",
     verbose: options.Verbose = False,
 ) -> None:
-    """Write a table with one row per image. Run it again to resume, or to take in changes."""
+    """Write a table with a row per image or video. Run it again to resume or to take in changes."""
     from raybody.labelling.digest import mixed_devices, rows_by_device
     from raybody.labelling.job import LabelConfig, label_folder
     from raybody.labelling.table import PREVIEWS, REPORT, SUBJECTS
@@ -50,16 +53,17 @@ def label(
     config = LabelConfig(
         src, out, people, pose_method, quality, subjects, weights, workers, previews,
         device, verbose, endpoint, prune, body=body, units=units, boxes=boxes, masks=masks,
+        videos=videos,
     )  # fmt: skip
     try:
-        with progress_bar("images") as update:
+        with progress_bar(f"{config.medium.name}s") as update:
             summary = label_folder(config, update, notify)
     except KeyboardInterrupt, SystemExit:
         notify("Stopped. Run the same command again to go on.")
         raise
     counts, table, dropped = summary.digest.counts, summary.out, summary.dropped_subjects
     why_dropped = "not in --subjects" if subjects else "whose photos changed; give --subjects again"
-    results.print(f"Labelled {summary.labelled} images in {summary.seconds:.0f} s.")
+    results.print(f"Labelled {summary.labelled} {summary.medium}s in {summary.seconds:.0f} s.")
     print_fields(
         {
             "rows in the table": summary.digest.rows,
@@ -67,6 +71,7 @@ def label(
             "ok": f"{counts['ok']} ({counts['people']} people)",
             "no_person": counts["no_person"],
             "error": counts["error"],
+            "read only in part": counts["truncated"] or None,
             "annotations with no body": counts["unanswered"] or None,
             "other files, skipped": summary.other_files or None,
             "rows deleted": summary.dropped_images or None,
@@ -75,7 +80,7 @@ def label(
             "table": table,
             "subjects": f"{summary.subjects} in {table / SUBJECTS}" if summary.subjects else None,
             "subjects dropped": f"{dropped}, {why_dropped}" if dropped else None,
-            "previews": table / PREVIEWS if previews and counts["ok"] else None,
+            "previews": table / PREVIEWS if previews and summary.digest.sample else None,
             "report": table.locate(REPORT),
         }
     )
@@ -90,6 +95,6 @@ def label(
         notify(warning)
     if counts["unfetched"]:
         raise RaybodyError(
-            f"{counts['unfetched']} images could not be fetched or labelled. Each keeps its "
-            "earlier row, or has one that says why. Run the same command again to retry them."
+            f"{counts['unfetched']} {summary.medium}s could not be fetched or labelled. Each keeps "
+            "its earlier row, or has one that says why. Run the same command again to retry them."
         )

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from raybody.io.storage import FileInfo
-from raybody.records.person import Row
+from raybody.records.person import Row, Shape
+from raybody.records.track import VideoRow
 
 MAX_PICKS = 200
 BIN_WIDTH = 2
@@ -44,18 +45,11 @@ class Digest(BaseModel):
     def of(cls, rows: list[Row], files: Iterable[FileInfo], part: str, picks: int) -> "Digest":
         digest, found = cls(), []
         for number, (row, file) in enumerate(zip(rows, files, strict=True)):
-            digest.counts.update({row.status: 1, "people": len(row.people)})
+            digest._note_row(row, [person.shape for person in row.people])
             for skipped in row.skipped:
                 if skipped.annotation_id is not None:
                     digest.counts["unanswered"] += 1
                     digest.unanswered.append((row.path, skipped.message or skipped.reason))
-            if row.error:
-                digest.note_error(row)
-            if row.status == "no_person":
-                digest.without_people.append(row.path)
-            for person in row.people:
-                for name, size in person.shape.measurements.items():
-                    digest.histograms.setdefault(name, Counter())[int(size.value // BIN_WIDTH)] += 1
             if row.people:
                 confidence = float(row.people[0].keypoint_confidence.mean())
                 found.append(Pick(file=file, part=part, row=number, confidence=confidence))
@@ -63,11 +57,19 @@ class Digest(BaseModel):
         digest._trim(picks)
         return digest
 
+    @classmethod
+    def of_videos(cls, rows: list[VideoRow]) -> "Digest":
+        digest = cls()
+        for row in rows:
+            digest._note_row(row, [track.shape for track in row.tracks])
+            digest.counts.update(row.caveats)
+        return digest
+
     @property
     def rows(self) -> int:
         return self.counts["ok"] + self.counts["no_person"] + self.counts["error"]
 
-    def note_error(self, row: Row) -> None:
+    def note_error(self, row: Row | VideoRow) -> None:
         cause = _cause(row)
         self.causes[cause] += 1
         self.examples.setdefault(cause, []).append(row.path)
@@ -90,6 +92,16 @@ class Digest(BaseModel):
         """Half are the least confident, and half are drawn by lot. Least confident first."""
         picks = {pick.file: pick for pick in self.least_confident[: count // 2] + self.sample}
         return sorted(list(picks.values())[:count], key=lambda pick: pick.confidence)
+
+    def _note_row(self, row: Row | VideoRow, shapes: list[Shape]) -> None:
+        self.counts.update({row.status: 1, "people": len(shapes)})
+        if row.error:
+            self.note_error(row)
+        if row.status == "no_person":
+            self.without_people.append(row.path)
+        for shape in shapes:
+            for name, size in shape.measurements.items():
+                self.histograms.setdefault(name, Counter())[int(size.value // BIN_WIDTH)] += 1
 
     def _trim(self, picks: int) -> None:
         self.least_confident = sorted(self.least_confident, key=lambda p: p.confidence)[:picks]
@@ -114,7 +126,7 @@ def mixed_devices(devices: Counter[str]) -> str | None:
     )
 
 
-def _cause(row: Row) -> str:
+def _cause(row: Row | VideoRow) -> str:
     """The message without what is particular to one file."""
     message = (row.error or "").replace(row.path, "FILE")
     return re.sub(r"(damaged or cut short):.*", r"\1.", message, flags=re.S)

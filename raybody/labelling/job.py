@@ -1,4 +1,4 @@
-"""Labels a folder of images, and does only what earlier runs left undone."""
+"""Labels a folder of images or videos, and does only what earlier runs left undone."""
 
 import time
 from collections.abc import Callable
@@ -9,22 +9,24 @@ from raybody.conversion.records import Conversion
 from raybody.errors import RaybodyError, S3Error
 from raybody.export.units import Units
 from raybody.io.claims import claimed
-from raybody.io.images import has_image_extension
 from raybody.io.storage import open_folder, open_source
+from raybody.io.videos import has_video_extension
 from raybody.labelling.annotated_images import annotated_images
 from raybody.labelling.backend import Backend, OwnModels
 from raybody.labelling.digest import Digest
 from raybody.labelling.endpoint import Endpoint
-from raybody.labelling.fetching import check_readable, may_be_image
+from raybody.labelling.fetching import check_readable
 from raybody.labelling.manifest import Manifest
+from raybody.labelling.media import Images, Medium, Videos
 from raybody.labelling.plan import Plan
 from raybody.labelling.pool import run_on_actors
 from raybody.labelling.pruning import StaleSubjects, lost_images, unlisted_subjects
 from raybody.labelling.report import Summary, write_report
-from raybody.labelling.shards import Shard, find_candidates, plan_shards, plan_subject_shards
+from raybody.labelling.shards import Shard, plan_shards, plan_subject_shards
 from raybody.labelling.subjects import read_subjects
 from raybody.labelling.table import SUBJECTS, UNFINISHED, hide_litter
-from raybody.labelling.worker import Folders
+from raybody.labelling.video_worker import VideoLabeller
+from raybody.labelling.worker import Folders, Labeller
 from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People
 from raybody.shape.estimator import Quality
@@ -53,14 +55,27 @@ class LabelConfig:
     units: Units = "metric"
     boxes: str | None = None
     masks: bool = False
+    videos: bool = False
+
+    @property
+    def medium(self) -> Medium:
+        return Videos() if self.videos else Images()
+
+    def check(self) -> None:
+        if self.boxes and self.subjects:
+            raise RaybodyError(
+                "--subjects finds each photo's person itself. Leave it or --boxes out."
+            )
+        for option in ("subjects", "endpoint", "boxes", "masks"):
+            if self.videos and getattr(self, option):
+                raise RaybodyError(f"--{option} is only for images. Leave it or --videos out.")
 
 
 def label_folder(
     config: LabelConfig, on_progress: Callable[[int, int], None], notify: Callable[[str], None]
 ) -> Summary:
-    started = time.monotonic()
-    if config.boxes and config.subjects:
-        raise RaybodyError("--subjects finds each photo's person itself. Leave it or --boxes out.")
+    started, medium = time.monotonic(), config.medium
+    config.check()
     source, out = open_source(config.source), open_folder(config.out)
     cluster.require_lasting(out, "OUT")
     weights = Weights.open(config.weights)
@@ -69,17 +84,19 @@ def label_folder(
     manifest = Manifest(
         source=str(source), model_id=backend.model_id, people=config.people,
         pose_method=config.pose_method, quality=backend.quality,
-        masks=config.masks, boxes=bool(config.boxes),
+        masks=config.masks, boxes=bool(config.boxes), videos=config.videos,
     )  # fmt: skip
     manifest.check(out)
-    files, other_files = find_candidates(source, out)
+    files, other_files = medium.candidates(source, out)
     probes = files[:: len(files) // _PROBES + 1]
     check_readable(source, probes)
-    if not any(has_image_extension(file.name) for file in files) and not any(
-        may_be_image(source, file) for file in files
-    ):
+    if not medium.is_among(source, files):
         count = len(files) + other_files
-        raise RaybodyError(f"There are no images among the {count} files in {source}.")
+        has_videos = any(has_video_extension(file.name) for file in files)
+        hint = " To label its videos, add --videos." if has_videos else ""
+        raise RaybodyError(
+            f"There are no {medium.name}s among the {count} files in {source}.{hint}"
+        )
     subjects = read_subjects(config.subjects, source, files, notify) if config.subjects else []
     backend.check(subjects)
     annotations = None
@@ -87,12 +104,12 @@ def label_folder(
         named = annotated_images(config.boxes, source, files, notify)
         other_files += sum(file.name not in named.annotations for file in files)
         files, annotations = named.files, named.annotations
-    shards = plan_shards(files, annotations) + plan_subject_shards(subjects)
+    shards = plan_shards(files, annotations, medium.rows_per_part) + plan_subject_shards(subjects)
     with claimed(out) as claim:
         manifest.write(out)
         plan = Plan(out, shards)
         stale = None if subjects else StaleSubjects(out / SUBJECTS, files)
-        images_lost = lost_images(plan.images, source, files, bool(config.boxes))
+        images_lost = lost_images(plan.images, source, files, bool(config.boxes), medium)
         subjects_lost = stale.loss if stale else unlisted_subjects(plan.subjects, subjects)
         if not config.prune and (objection := images_lost.objection or subjects_lost.objection):
             raise RaybodyError(objection)
@@ -117,6 +134,7 @@ def label_folder(
             seconds=time.monotonic() - started,
             dropped_images=images_lost.count,
             damaged_parts=plan.damaged_parts,
+            medium=medium.name,
         )
         claim.check()
         has_body = backend.body_model == conversion.target.id
@@ -184,8 +202,9 @@ class _Run:
         failure, failures_in_a_row = None, 0
         config = self.config
         actors = self.backend.actors(resources, config.device, config.workers)
+        worker = VideoLabeller if config.videos else Labeller
         for outcome in run_on_actors(
-            plan.remaining, self.folders, self.backend, actors, resources, config.verbose
+            plan.remaining, self.folders, self.backend, actors, resources, config.verbose, worker
         ):
             self.check_claim()
             failure = outcome.failure or failure

@@ -19,6 +19,7 @@ class Manifest(BaseModel, protected_namespaces=()):
     quality: str
     masks: bool = False
     boxes: bool = False  # whether the people are the user's own
+    videos: bool = False
 
     def check(self, out: Folder) -> None:
         """Only a new folder will do, or a table that this job continues."""

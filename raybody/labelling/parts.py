@@ -12,6 +12,7 @@ from raybody.io.storage import FileInfo, Folder
 from raybody.labelling.digest import UNKNOWN_DEVICE, Digest
 from raybody.labelling.table import OpenPart, open_part, to_parquet
 from raybody.records.person import Row, SubjectRow
+from raybody.records.track import VideoRow
 
 THREADS = 10
 _FOOTER_KEY = "raybody_part"
@@ -24,7 +25,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Label[Record: (Row, SubjectRow)]:
+class Label[Record: (Row, SubjectRow, VideoRow)]:
     row: Record
     origin: Origin
 
@@ -37,7 +38,7 @@ class Part:
     digest: Digest
 
 
-def write_part[Record: (Row, SubjectRow)](
+def write_part[Record: (Row, SubjectRow, VideoRow)](
     folder: Folder, name: str, labels: Sequence[Label[Record]], digest: Digest
 ) -> Digest:
     """Returns the digest with the labels' devices."""
@@ -55,7 +56,7 @@ def write_part[Record: (Row, SubjectRow)](
     return digest.model_copy(update={"devices": Counter(devices)})
 
 
-def read_labels[Record: (Row, SubjectRow)](
+def read_labels[Record: (Row, SubjectRow, VideoRow)](
     folder: Folder, name: str, record: type[Record]
 ) -> list[Label[Record]]:
     with open_part(folder, name) as part:

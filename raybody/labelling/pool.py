@@ -18,6 +18,7 @@ def run_on_actors(
     actors: Actors,
     resources: cluster.Cluster,
     verbose: bool,
+    worker: type[Labeller],
 ) -> Iterator[Outcome]:
     if not assignments:
         return
@@ -31,7 +32,7 @@ def run_on_actors(
         max_tasks_in_flight_per_actor=2,
     )
     outcomes = ray.data.from_items(assignments, override_num_blocks=len(assignments)).map(
-        Labeller,  # type: ignore[arg-type]
+        worker,  # type: ignore[arg-type]
         fn_constructor_args=(Setup(folders, ray.put(backend), pretrained, actors.device),),
         compute=pool,
         num_cpus=actors.cpus_each,

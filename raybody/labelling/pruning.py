@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, Folder, as_utf8
 from raybody.labelling.digest import Digest
-from raybody.labelling.fetching import may_be_image
+from raybody.labelling.media import Medium
 from raybody.labelling.parts import check_parts, read_labels, write_part
 from raybody.labelling.plan import Rows
 from raybody.labelling.subjects import Subject
@@ -22,14 +22,16 @@ class Loss:
     objection: str | None = None  # which only --prune overrides
 
 
-def lost_images(rows: Rows, source: Folder, files: list[FileInfo], by_boxes: bool = False) -> Loss:
+def lost_images(
+    rows: Rows, source: Folder, files: list[FileInfo], by_boxes: bool, medium: Medium
+) -> Loss:
     """A link into a disk that is not mounted counts as gone."""
     present = [file for file in files if not (file.is_broken_link or file.is_missing)]
     gone = rows.outdated.difference(as_utf8(file.name) for file in present)
     if _is_many(len(gone), rows.total):
-        cause = f"their images, such as {min(gone)}, are no longer found in {source}"
-    elif folders := _emptied_folders(gone, source, present):
-        cause = f"no image is left in {source.locate(str(min(folders)))}"
+        cause = f"their {medium.name}s, such as {min(gone)}, are no longer found in {source}"
+    elif folders := _emptied_folders(gone, source, present, medium):
+        cause = f"no {medium.name} is left in {source.locate(str(min(folders)))}"
     else:
         return Loss(len(gone))
     cause += ", or --boxes no longer names them" if by_boxes else ""
@@ -87,12 +89,14 @@ def _is_many(gone: int, total: int) -> bool:
     return gone > max(_FEW_ROWS, _SMALL_SHARE * total)
 
 
-def _emptied_folders(gone: set[str], source: Folder, files: list[FileInfo]) -> set[PurePosixPath]:
+def _emptied_folders(
+    gone: set[str], source: Folder, files: list[FileInfo], medium: Medium
+) -> set[PurePosixPath]:
     emptied = {PurePosixPath(path).parent for path in gone}
     for file in files:
         if not emptied:
             break
         around = emptied.intersection(PurePosixPath(as_utf8(file.name)).parents)
-        if around and may_be_image(source, file):
+        if around and medium.is_among(source, [file]):
             emptied -= around
     return emptied

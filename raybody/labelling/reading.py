@@ -8,9 +8,16 @@ from raybody.io.storage import Folder, open_file, open_folder, open_source
 from raybody.labelling.digest import mixed_devices
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import read_labels
-from raybody.labelling.saved_rows import json_rows, parquet_rows, starts_like_a_row
-from raybody.labelling.table import REPORT, SET_ASIDE, SUBJECTS, UNFINISHED, part_names
+from raybody.labelling.saved_rows import (
+    has_tracks,
+    json_rows,
+    parquet_rows,
+    starts_like_a_row,
+    video_rows,
+)
+from raybody.labelling.table import REPORT, SET_ASIDE, SUBJECTS, UNFINISHED, open_part, part_names
 from raybody.records.person import Row, SubjectRow
+from raybody.records.track import VideoRow
 
 _PARQUET, _JSON = (".parquet", ".parq", ".pq"), ".json"
 
@@ -25,13 +32,13 @@ class TableReader:
         )
         self.files = part_names(out)
 
-    def rows[Record: (Row, SubjectRow)](
+    def rows[Record: (Row, SubjectRow, VideoRow)](
         self, parts: Iterable[str], record: type[Record]
     ) -> Iterator[Record]:
         seen = set[str]()  # a job that was killed while it swapped parts leaves some rows twice
         for part in parts:
             for label in read_labels(self._out, part, record):
-                key = label.row.path if isinstance(label.row, Row) else label.row.subject
+                key = label.row.subject if isinstance(label.row, SubjectRow) else label.row.path
                 if key in seen:
                     continue
                 if not self._is_finished:
@@ -41,6 +48,13 @@ class TableReader:
 
     def photos(self, files: Iterable[str]) -> Iterator[Row]:
         return self.rows(files, Row)
+
+    def holds_videos(self) -> bool:
+        with open_part(self._out, self.files[0]) as part:
+            return "tracks" in part.columns
+
+    def videos(self, files: Iterable[str]) -> Iterator[VideoRow]:
+        return self.rows(files, VideoRow)
 
     def subjects(self) -> Iterator[SubjectRow]:
         parts = [f"{SUBJECTS}/{name}" for name in part_names(self._out / SUBJECTS)]
@@ -58,7 +72,7 @@ class TableReader:
 
 
 class SavedReader:
-    """Reads Parquet files that another program saved, or the JSON of `raybody predict`."""
+    """Reads Parquet files that another program saved, or the JSON of `predict` or `track`."""
 
     def __init__(self, folder: Folder, files: list[str]) -> None:
         self._folder, self.files, self._repeats = folder, files, 0
@@ -79,6 +93,21 @@ class SavedReader:
                         "photo. If each person has a row, save one file that is sorted by path."
                     )
 
+    def holds_videos(self) -> bool:
+        """A folder may have `predict`'s JSON beside `track`'s. Then the photos count."""
+        return all(has_tracks(self._folder, name, _is_json(name)) for name in self.files)
+
+    def videos(self, files: Iterable[str]) -> Iterator[VideoRow]:
+        seen, folder = set[str](), self._folder
+        for name in files:
+            rows = json_rows(folder, name, VideoRow) if _is_json(name) else video_rows(folder, name)
+            for row in rows:
+                if row.path in seen:
+                    self._repeats += 1
+                else:
+                    seen.add(row.path)
+                    yield row
+
     def subjects(self) -> Iterator[SubjectRow]:
         for name in filter(_is_json, self.files):
             for row in json_rows(self._folder, name, SubjectRow):
@@ -86,7 +115,7 @@ class SavedReader:
 
     def warnings(self) -> Iterator[str]:
         if self._repeats:
-            yield f"Left out {self._repeats} further results for photos that already had one."
+            yield f"Left out {self._repeats} further results for files that already had one."
 
 
 def open_rows(location: str) -> TableReader | SavedReader:

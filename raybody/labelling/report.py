@@ -39,6 +39,7 @@ class Summary:
     seconds: float
     dropped_images: int = 0
     damaged_parts: int = 0  # which this run replaced
+    medium: str = "image"
 
 
 def write_report(summary: Summary, previews: int, body: BodyModel, units: Units = "metric") -> None:

@@ -58,9 +58,11 @@ def find_candidates(source: Folder, out: Folder) -> tuple[list[FileInfo], int]:
 
 
 def plan_shards(
-    files: list[FileInfo], annotations: Mapping[str, list[str]] | None = None
+    files: list[FileInfo],
+    annotations: Mapping[str, list[str]] | None = None,
+    size: int | None = None,
 ) -> list[Shard]:
-    groups = _groups(files, _shard_size(len(files)))
+    groups = _groups(files, size or _shard_size(len(files)))
     if annotations is None:
         return [Shard(group) for group in groups]
     return [Shard(some, (), {one.name: annotations[one.name] for one in some}) for some in groups]

@@ -102,6 +102,7 @@ class OpenPart:
         self._folder = folder
         self._file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         self.metadata: dict[bytes, bytes] = self._file.metadata.metadata or {}
+        self.columns: list[str] = self._file.schema_arrow.names
         self._has_checksum = _CHECKSUM_KEY in self.metadata
         if self._has_checksum:
             stored = self.metadata[_CHECKSUM_KEY]
@@ -113,7 +114,7 @@ class OpenPart:
 
     def row_keys(self) -> list[str]:
         """Each row's path or subject. Without a checksum, only decoding all of it shows damage."""
-        columns = self._file.schema_arrow.names[:1] if self._has_checksum else None
+        columns = self.columns[:1] if self._has_checksum else None
         table = self._file.read(columns, use_threads=False)
         table.validate(full=True)
         return table.column(0).to_pylist()

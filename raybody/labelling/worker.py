@@ -34,6 +34,7 @@ from raybody.labelling.shards import Shard
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import provisional
 from raybody.records.person import Row, SubjectRow
+from raybody.records.track import VideoRow
 from raybody.runtime.batching import in_order
 
 Fetched = Photo | bytes | RaybodyError
@@ -68,6 +69,8 @@ class Outcome:
 
 
 class Labeller:
+    record: Any = Row
+
     def __init__(self, setup: Setup) -> None:
         self._setup, self._source, self._out = setup, setup.folders.source, setup.folders.out
         self._is_started = False
@@ -105,12 +108,12 @@ class Labeller:
         earlier = {
             label.origin.files[0]: label
             for part in assignment.earlier_parts
-            for label in read_labels(self._out, part, Row)
+            for label in read_labels(self._out, part, self.record)
             if label.origin.files
         }
         labels = {file: earlier[file] for file in shard.files if file in earlier}
         unknown = [file for file in shard.files if file not in labels]
-        new = unknown if shard.annotations else self._images_among(unknown)
+        new = unknown if shard.annotations else self._those_with_rows(unknown)
         before_a_change = {file.name: label for file, label in earlier.items()}
         faults, is_provisional = Digest(), False
         for file, (row, error) in zip(new, self._predictions(new, shard), strict=True):
@@ -125,13 +128,16 @@ class Labeller:
         files = [file for file in shard.files if file in labels]
         ordered = [labels[file] for file in files]
         part = provisional(shard.part) if is_provisional else shard.part
-        digest = Digest.of([label.row for label in ordered], files, part, _PICKS_PER_PART)
+        digest = self._digest([label.row for label in ordered], files, part)
         digest.add(faults)
         digest.counts["other"] = len(shard.files) - len(files)
         place = assignment.place_of(part)
         return Outcome(shard.part, place, write_part(self._out, place, ordered, digest), len(new))
 
-    def _images_among(self, files: list[FileInfo]) -> list[FileInfo]:
+    def _digest(self, rows: list[Any], files: list[FileInfo], part: str) -> Digest:
+        return Digest.of(rows, files, part, _PICKS_PER_PART)
+
+    def _those_with_rows(self, files: list[FileInfo]) -> list[FileInfo]:
         return list(compress(files, self._fetching.map(partial(may_be_image, self._source), files)))
 
     def _predictions(
@@ -143,7 +149,7 @@ class Labeller:
             own = list(map(Annotation.model_validate_json, shard.annotations.get(file.name, ())))
             if isinstance(photo, RaybodyError):
                 error = photo
-            elif isinstance(row := _attempt(self._row, file.name, photo, own), Row):
+            elif isinstance(row := attempt(self._row, file.name, photo, own), Row):
                 return row, None
             else:
                 error = row
@@ -209,7 +215,7 @@ class Labeller:
 
         row: SubjectRow | RaybodyError
         try:
-            row = _attempt(self._model.fuse_row, subject.name, readable(), subject.known, names)
+            row = attempt(self._model.fuse_row, subject.name, readable(), subject.known, names)
         except EvidenceError as error:
             row = error
         if isinstance(row, RaybodyError):
@@ -241,7 +247,7 @@ def _still_holds(label: Label[SubjectRow], subject: Subject) -> bool:
     return is_same and label.origin.files == subject.files and label.row.error is None
 
 
-def _attempt[Made: (Row, SubjectRow)](
+def attempt[Made: (Row, SubjectRow, VideoRow)](
     make: Callable[..., Made], *arguments: Any
 ) -> Made | UnlabelledError:
     try:

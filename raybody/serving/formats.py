@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PureWindowsPath
-from typing import Any
-from urllib.parse import quote
 
 import pandas as pd
 from fastapi import Response
-from urllib3 import encode_multipart_formdata
 
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
@@ -17,25 +13,24 @@ from raybody.export.spreadsheets import size_cells, to_csv
 from raybody.export.upright import upright
 from raybody.io.images import Photo, Pixels, encode_image
 from raybody.records.person import Person, Row
+from raybody.serving.downloads import Download, bundle, stem_of
 from raybody.serving.schema import Options
 from raybody.serving.table import Table
-
-_MAX_STEM_LENGTH = 60
 
 
 @dataclass(frozen=True)
 class FileType:
     media_type: str
     suffix: str
-    disposition: str = "inline"  # /docs shows all but attachments, and garbles a mesh as text
+    is_inline: bool = True
 
 
 FILE_TYPES = {
     "json": FileType("application/json", ".json"),
-    "glb": FileType("model/gltf-binary", ".glb", "attachment"),
+    "glb": FileType("model/gltf-binary", ".glb", is_inline=False),
     "png": FileType("image/png", ".preview.png"),
     "overlay": FileType("image/jpeg", ".overlay.jpg"),
-    "csv": FileType("text/csv", ".csv", "attachment"),
+    "csv": FileType("text/csv", ".csv", is_inline=False),
     "table": FileType("application/vnd.raybody.table+json", ".table.json"),
 }
 
@@ -51,17 +46,12 @@ class Result:
     def response(self) -> Response:
         kind = self.options.format if self.row.people else "json"
         if kind == "all":
-            parts: Any = {
-                name: (self._stem + one.suffix, self._encoded(name), one.media_type)
-                for name, one in FILE_TYPES.items()
-            }
-            content, media_type = encode_multipart_formdata(parts)
-            file_type = FileType(media_type, ".multipart", "attachment")
-        else:
-            content, file_type = self._encoded(kind), FILE_TYPES[kind]
-        name = quote(self._stem + file_type.suffix)
-        headers = {"Content-Disposition": f"{file_type.disposition}; filename*=utf-8''{name}"}
-        return Response(content, media_type=file_type.media_type, headers=headers)
+            return bundle(self._stem, {name: self._file(name) for name in FILE_TYPES}).response()
+        return self._file(kind).response()
+
+    def _file(self, kind: str) -> Download:
+        one = FILE_TYPES[kind]
+        return Download(self._stem + one.suffix, self._encoded(kind), one.media_type, one.is_inline)
 
     def _encoded(self, kind: str) -> bytes:
         units = self.options.units
@@ -87,8 +77,7 @@ class Result:
 
     @cached_property
     def _stem(self) -> str:
-        stem = PureWindowsPath(self.row.path).stem  # which parts folders at both slashes
-        stem = "".join(filter(str.isprintable, stem[:_MAX_STEM_LENGTH])).strip(". ") or "photo"
+        stem = stem_of(self.row.path, "photo")
         return f"{stem}-person-{self.picked + 1}" if self.picked else stem
 
     @cached_property

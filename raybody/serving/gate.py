@@ -22,12 +22,15 @@ from raybody.serving.admission import Admission
 from raybody.serving.lingering import LingeringReceive
 from raybody.serving.metrics import Metrics
 from raybody.serving.protocol import (
+    CAVEATS_HEADER,
+    CLIP_ANSWER_S,
     DEPLOYMENT,
     GATE_MARK,
     MAX_BODY_BYTES,
     MODEL_HEADER,
     REPLICA_LOST,
     TOO_LARGE,
+    TRACK,
     VIEWS_HEADER,
     Health,
     fault_response,
@@ -41,6 +44,9 @@ _MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 _UPLOAD_S, _PAUSE_S, _ANSWER_S, _HEALTH_S = 300, 20, 120, 1
 _FORWARDED_HEADERS = (b"host", b"content-type", b"content-length", b"if-none-match")
 _BUSY = "The server is busy. Try again shortly."
+_HEADERS_TO_EXPOSE = (
+    MODEL_HEADER, VIEWS_HEADER, CAVEATS_HEADER, "Retry-After", "Content-Disposition",
+)  # fmt: skip
 _HEADERS_TO_ADD = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -55,7 +61,7 @@ def middlewares() -> list[Middleware]:
         allow_origins=(origins := allowed_origins()),
         allow_methods=("GET", "POST"),
         allow_headers=("Authorization", "X-API-Key"),
-        expose_headers=(MODEL_HEADER, VIEWS_HEADER, "Retry-After", "Content-Disposition"),
+        expose_headers=_HEADERS_TO_EXPOSE,
     )
     return [Middleware(Gate), cors] if origins else [Middleware(Gate)]
 
@@ -143,9 +149,10 @@ class Gate:
     ) -> list[Message]:
         if self._admission.is_full():
             raise _Refusal(503, _BUSY)
+        seconds = CLIP_ANSWER_S if scope["path"] == TRACK else _ANSWER_S
         self._admission.in_hand += 1
         try:
-            answer = await self._forward(scope, chunks, receive, _ANSWER_S)
+            answer = await self._forward(scope, chunks, receive, seconds)
         finally:
             self._admission.in_hand -= 1
         if answer[0]["status"] == 200:

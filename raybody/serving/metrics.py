@@ -3,10 +3,10 @@
 import prometheus_client as prometheus
 from starlette.responses import Response
 
-from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE
+from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE, TRACK
 
 _BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-_ROUTES = (RECONSTRUCT, SHAPE, POSE, "/healthz")
+_ROUTES = (RECONSTRUCT, SHAPE, POSE, TRACK, "/healthz")
 
 
 class Metrics:

@@ -104,6 +104,26 @@ class Options(BaseModel):
         return [int(number) for number in self.person.split(",")]
 
 
+class ClipOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    person: int = Field(
+        None,  # type: ignore[assignment]
+        description="The id of the only track to give. 0 is the main person.",
+    )
+    height_cm: Annotated[float, _typed(parse_height), _AS_TEXT] = Field(
+        None,  # type: ignore[assignment]
+        description="Their height, or the main person's: 172, 1,72 m or 5'8\".",
+    )
+    focal_length: float = Field(None, description="In pixels.")  # type: ignore[assignment]
+    format: Literal["json", "glb", "bvh", "npz", "csv", "scene", "mp4", "all"] = Field(
+        "json",
+        description="The row; the first track's animated mesh, motion, parameters in AMASS's "
+        "layout, or joint angles and positions; a GLB of everyone; the bodies over the video; or "
+        "all, for every track, as form data. If nobody is found, the answer is always the row.",
+    )
+
+
 def _row_of(name: str, **changed: Any) -> type[Row]:
     person: Any = create_model(f"{name}Person", __base__=Person, **changed)
     return create_model(f"{name}Row", __base__=Row, people=(list[person], []))

@@ -1,15 +1,15 @@
-"""The images and options of a request. Nothing here touches the disk."""
+"""The files and options of a request. Nothing here touches the disk."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import HTTPException, Request
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from raybody.errors import OptionError
-from raybody.serving.protocol import MAX_BODY_BYTES, MAX_IMAGES
+from raybody.serving.protocol import MAX_BODY_BYTES, MAX_CLIP_FRAMES, MAX_IMAGES
 from raybody.serving.schema import Options
 
 _NO_FILE = "The form holds no file. Give the part a file name, as curl's -F image=@me.jpg does."
@@ -38,6 +38,18 @@ OPENAPI_BODY = {
         "image/*": {"schema": _FILE},
     },
 }
+OPENAPI_VIDEO = {
+    "required": True,
+    "description": f"One MP4, MOV, AVI, MKV or WebM, up to {MAX_BODY_BYTES >> 20} MiB and "
+    f"{MAX_CLIP_FRAMES} frames.",
+    "content": {
+        "multipart/form-data": {
+            "schema": {"type": "object", "required": ["video"], "properties": {"video": _FILE}}
+        },
+        "application/octet-stream": {"schema": _FILE},
+        "video/*": {"schema": _FILE},
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,9 @@ class _InMemoryParser(MultiPartParser):
         self.is_whole = True
 
 
-async def read_request(request: Request, options: Options) -> tuple[list[Upload], Options]:
+async def read_request[Chosen: BaseModel](
+    request: Request, options: Chosen
+) -> tuple[list[Upload], Chosen]:
     """Files may have any field name, and a form's other fields are options too."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return [Upload("", await request.body())], options
@@ -77,18 +91,18 @@ async def read_request(request: Request, options: Options) -> tuple[list[Upload]
     for name in typed.keys() & request.query_params.keys():
         raise OptionError(f"{name} is in both the query and the form. Give it once.", name)
     try:
-        return uploads, Options.model_validate(dict(request.query_params) | typed)
+        return uploads, options.model_validate(dict(request.query_params) | typed)
     except ValidationError as error:
-        raise explain(error.errors()) from error
+        raise explain(error.errors(), type(options)) from error
 
 
-def explain(problems: Any) -> OptionError:
+def explain(problems: Any, options: type[BaseModel]) -> OptionError:
     name, message = problems[0]["loc"][-1], problems[0]["msg"]
     if problems[0]["type"] == "extra_forbidden":
-        choices = ", ".join(Options.model_fields)
+        choices = ", ".join(options.model_fields)
         return OptionError(f"There is no option {name!r}. Choose from {choices}.")
     if problems[0]["type"] == "value_error":
         return OptionError(message.removeprefix("Value error, "), name)
-    if name == "person":
+    if name == "person" and options is Options:
         return OptionError("person must be a number from 0, or one for each image: 2,0.", name)
     return OptionError(f"{name}: {message}.", name)

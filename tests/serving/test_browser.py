@@ -102,9 +102,9 @@ def test_on_a_phone_photos_add_up_to_one_body(server, tab, photos):
     page.get_by_label("Remove street.jpg").click()
     expect(page.locator("#glb")).to_have_attribute("download", "skier.glb")
     assert page.inner_text("table") != from_both
-    front = page.locator("canvas").screenshot()
-    page.locator("canvas").drag_to(page.locator("canvas"), target_position={"x": 280, "y": 160})
-    assert len(front) > 8000 and page.locator("canvas").screenshot() != front
+    front = page.locator("#body").screenshot()
+    page.locator("#body").drag_to(page.locator("#body"), target_position={"x": 280, "y": 160})
+    assert len(front) > 8000 and page.locator("#body").screenshot() != front
 
     page.get_by_text("Start over").click()
     expect_no_result(page)

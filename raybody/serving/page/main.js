@@ -1,11 +1,12 @@
-// Keeps the screen true to the photos, the person picked and what is typed about them.
+// Keeps the screen true to the photos or video, the person picked and what is typed about them.
+import { Clip, isVideo } from "./clip.js";
 import { $ } from "./dom.js";
 import { PhotoList } from "./photos.js";
 import { Picker } from "./picker.js";
 import { hideResult, markStale, showResult } from "./result.js";
-import { reconstruct } from "./server.js";
+import { reconstruct, track } from "./server.js";
 
-const photos = new PhotoList(update), picker = new Picker(update);
+const photos = new PhotoList(update), picker = new Picker(update), clip = new Clip(update);
 let pending = new AbortController();
 let factsSent = null; // as text, or null once their answer is out of date
 
@@ -14,10 +15,10 @@ document.ondrop = (event) => {
   const files = [...event.dataTransfer.files];
   if (!files.length) return;
   event.preventDefault();
-  photos.add(files);
+  add(files);
 };
 $("photos").onchange = ({ target }) => {
-  photos.add([...target.files]);
+  add([...target.files]);
   target.value = ""; // so that a removed photo can be chosen again
 };
 $("start-over").onclick = () => {
@@ -25,11 +26,11 @@ $("start-over").onclick = () => {
   photos.remove(photos.all);
 };
 $("facts").oninput = () => {
-  if (!photos.views.length) return;
+  if (!photos.views.length && !clip.file) return;
   pending.abort();
   factsSent = null;
   markStale(true);
-  say("The measurements are out of date.", { action: "Update" });
+  say(`The ${clip.file ? "motion is" : "measurements are"} out of date.`, { action: "Update" });
 };
 $("facts").onchange = $("facts").onsubmit = $("units").onchange = (event) => {
   event.preventDefault();
@@ -41,6 +42,14 @@ $("key-form").onsubmit = (event) => {
 };
 $("again").onclick = update;
 
+// A video among photos is listed with them, as a file that cannot be used.
+function add(files) {
+  const areVideos = files.every(isVideo);
+  if (areVideos && files.length > 1) return say("Add one video at a time.", { isFault: true });
+  clip.choose(areVideos ? files[0] : null);
+  photos.add(areVideos ? [] : files);
+}
+
 async function update() {
   pending.abort();
   const { signal } = (pending = new AbortController());
@@ -48,6 +57,7 @@ async function update() {
   markStale(true);
   markField(null);
   try {
+    if (clip.file) return await follow(signal);
     await findPeople(signal);
     await measure(signal);
   } catch (fault) {
@@ -55,12 +65,24 @@ async function update() {
   }
 }
 
+async function follow(signal) {
+  clip.show(null);
+  $("about").textContent = "About the main person";
+  say("Following the people. This can take a few minutes…");
+  const answer = await ask(track, clip.file, { height_cm: facts().height_cm }, signal);
+  signal.throwIfAborted();
+  if (!answer.files) return say("Nobody was found in the video. Add one that shows a whole person.");
+  clip.show(answer);
+  markStale(false);
+  say("");
+}
+
 async function findPeople(signal) {
   drawPhotos();
   for (const photo of photos.all.filter((one) => !one.isSeen)) {
     say("Looking for people…");
     try {
-      photo.setAnswer(await ask([photo], {}, signal));
+      photo.setAnswer(await ask(reconstruct, [photo.file], {}, signal));
     } catch (fault) {
       if (signal.aborted || !fault.isAboutTheUpload) throw fault;
       photo.problem = fault.message;
@@ -79,7 +101,8 @@ async function measure(signal) {
   say("Measuring…");
   const { units, ...known } = facts(), person = views.map((photo) => photo.picked).join();
   const isAnswered = person === "0" && units === "metric" && !Object.values(known).some(Boolean);
-  const answer = isAnswered ? views[0].answer : await ask(views, { ...known, units, person }, signal);
+  const files = views.map(({ file }) => file);
+  const answer = isAnswered ? views[0].answer : await ask(reconstruct, files, { ...known, units, person }, signal);
   const glb = await answer.files.glb.arrayBuffer();
   signal.throwIfAborted();
   picker.showOverlay(answer);
@@ -88,8 +111,8 @@ async function measure(signal) {
   say("");
 }
 
-async function ask(views, options, signal) {
-  const answer = await reconstruct(views.map(({ file }) => file), options, $("key").value.trim(), signal);
+async function ask(route, upload, options, signal) {
+  const answer = await route(upload, options, $("key").value.trim(), signal);
   $("key-form").hidden = true;
   return answer;
 }

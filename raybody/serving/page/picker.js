@@ -1,5 +1,5 @@
 // The photo on show, with a number on each person to pick them by.
-import { $, element, fromTemplate, pointAt } from "./dom.js";
+import { $, choice, element, pointAt } from "./dom.js";
 
 export class Picker {
   #photo = null;
@@ -30,16 +30,9 @@ export class Picker {
 
   #build({ answer, people, picked }) {
     this.showOverlay(answer);
-    $("choices").replaceChildren(...people.map((_, place) => choice(place, place === picked)));
+    $("choices").replaceChildren(...people.map((_, place) => choice("person", place, place + 1, place === picked)));
     $("markers").replaceChildren(...people.map((person, place) => marker(person, place, answer.row)));
   }
-}
-
-function choice(place, checked) {
-  const label = fromTemplate("choice-template");
-  Object.assign(label.firstChild, { id: `person-${place}`, value: place, checked, ariaLabel: `Person ${place + 1}` });
-  label.append(place + 1);
-  return label;
 }
 
 // At the top of their box, and wholly inside the photo.

@@ -26,7 +26,8 @@ export function hideResult() {
 /** An out-of-date result is dimmed, and cannot be downloaded. */
 export function markStale(isStale) {
   for (const card of cards) card.classList.toggle("stale", isStale);
-  $("downloads").inert = isStale;
+  $("clip-downloads").classList.toggle("stale", isStale);
+  $("downloads").inert = $("clip-downloads").inert = isStale;
 }
 
 function tableRow({ name, estimate, range }) {

@@ -1,56 +1,23 @@
-// Turns one of raybody's GLB files on a plain canvas, which needs no WebGL.
+// Turns one of raybody's GLB files on a plain canvas.
 import { posedMesh } from "./glb.js";
+import { Turntable } from "./turntable.js";
 
-const ARROWS = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] };
 const GAMMA = 2.2;
 const LIGHT = [-0.35, 0.45, 0.82];
 
-export class Viewer {
-  yaw = 0;
-  pitch = 0;
-
-  constructor(canvas) {
-    this.canvas = canvas;
-    let last = null;
-    canvas.onpointerdown = (event) => canvas.setPointerCapture((last = event).pointerId);
-    canvas.onlostpointercapture = () => (last = null);
-    canvas.onpointermove = (event) => {
-      if (!last) return;
-      this.turn(event.clientX - last.clientX, event.clientY - last.clientY);
-      last = event;
-    };
-    canvas.onkeydown = (event) => {
-      if (!ARROWS[event.key]) return;
-      event.preventDefault();
-      this.turn(...ARROWS[event.key]);
-    };
-    new ResizeObserver(() => this.turn(0, 0)).observe(canvas);
-  }
-
+export class Viewer extends Turntable {
   show(glb) {
     this.mesh = forDrawing(posedMesh(glb));
     this.yaw = this.pitch = 0;
     this.draw();
   }
 
-  turn(across, down) {
-    this.yaw += across * 0.6;
-    this.pitch = Math.max(-60, Math.min(60, this.pitch + down * 0.6));
-    cancelAnimationFrame(this.frame);
-    if (this.mesh) this.frame = requestAnimationFrame(() => this.draw());
-  }
-
   // The painter's algorithm: faces that look at the viewer, from far to near.
   draw() {
-    const { canvas, mesh } = this, pen = canvas.getContext("2d");
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
-    const view = new DOMMatrix().rotate(this.pitch, 0, 0).rotate(0, this.yaw, 0);
+    const { mesh, view } = this;
+    if (!mesh) return;
+    const pen = this.freshPen(mesh.radius, mesh.reach);
     const points = mesh.points.map((point) => view.transformPoint(point));
-    const scale = 0.47 * Math.min(canvas.width / mesh.radius, canvas.height / mesh.reach);
-    pen.setTransform(scale, 0, 0, -scale, canvas.width / 2, canvas.height / 2);
-    pen.lineWidth = 1 / scale;
-    pen.lineJoin = "round";
     const faces = mesh.faces.map((face, at) => [...face.map((n) => points[n]), mesh.colours[at]]);
     faces.sort((p, q) => p[0].z + p[1].z + p[2].z - q[0].z - q[1].z - q[2].z);
     for (const [a, b, c, colour] of faces) {

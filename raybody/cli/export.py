@@ -19,7 +19,7 @@ def export(
         str,
         Argument(
             metavar="OUT",
-            help="What `raybody label` or `predict --out` wrote, or a table that you filtered.",
+            help="What `label`, `predict --out` or `track --out` wrote, or a filtered table.",
         ),
     ],
     folder: Annotated[str, Argument(metavar="DIR", help="A new folder, local or s3://.")],

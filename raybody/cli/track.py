@@ -62,6 +62,8 @@ def track(
     if formats and out is None:
         raise RaybodyError("--format chooses the files in --out. Give that folder too.")
     folder = None if out is None else open_folder(out)
+    if folder:
+        folder.check_writable()
     model = Reconstructor(people, weights=weights, body=body, device=device, quality=quality)
     try:
         with progress_bar("frames") as update:

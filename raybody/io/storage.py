@@ -85,6 +85,11 @@ class Folder(ABC):
             )
         return data
 
+    def check_writable(self) -> None:
+        """For long work whose results would otherwise be lost at its end."""
+        self.write(name := f"_{uuid.uuid4().hex}.partial", b"")
+        self.delete(name)
+
     def is_empty(self) -> bool:
         return all(is_litter(file.name) for file in self.files())
 

@@ -161,15 +161,19 @@ def write_video(file: IO[bytes], frames: Iterable[tuple[float, Pixels]]) -> None
         stream = video.add_stream("libx264", _USUAL_RATE, {"crf": "18", "preset": "veryfast"})
         stream.cctx.time_base = stream.time_base = _TICK_S
         stream.cctx.colorspace = _BT601  # which the conversion uses, and players assume only of SD
-        first_s, ticks = None, -1
-        for time_s, pixels in frames:
-            if first_s is None:
+        first_s, ticks, step = 0.0, 0, round(1 / _USUAL_RATE / _TICK_S)
+        for number, (time_s, pixels) in enumerate(frames):
+            if number == 0:
                 first_s, (stream.cctx.height, stream.cctx.width) = time_s, pixels.shape[:2]
+            else:
+                step = max(round((time_s - first_s) / _TICK_S) - ticks, 1)
+                ticks += step
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-            frame.pts = ticks = max(round((time_s - first_s) / _TICK_S), ticks + 1)
-            frame.time_base = _TICK_S
+            frame.pts, frame.time_base = ticks, _TICK_S
             video.mux(stream.encode(frame))
-        video.mux(stream.encode())
+        for packet in stream.encode():
+            packet.duration = step  # the last frame lasts as long as the one before
+            video.mux(packet)
 
 
 def _timed(

@@ -2,13 +2,14 @@
 
 import io
 
+import av
 import numpy as np
 import pytest
 from made_tracks import walk
 
 from raybody.cli.export import export
 from raybody.cli.track import track
-from raybody.errors import BodyError, RaybodyError
+from raybody.errors import BodyError, RaybodyError, StorageError
 from raybody.export.overlay_video import overlay_frames
 from raybody.io.images import Photo
 from raybody.io.videos import Frame, VideoReader, write_video
@@ -42,6 +43,12 @@ def test_a_wrong_format_is_refused_before_any_work(out, kind, cause):
         track("me.mp4", out, [kind])
 
 
+def test_a_folder_that_cannot_be_written_is_refused_before_any_work(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StorageError, match="file/out"):
+        track("me.mp4", str(tmp_path / "file/out"))
+
+
 def test_export_makes_the_files_from_the_json(body, tmp_path):
     def saved(made):
         row = VideoRow(path="me", status="ok", model_id="", tracks=[made])
@@ -69,3 +76,11 @@ def test_the_overlay_covers_the_person_and_keeps_the_videos_times(body):
     for frame, keypoints in zip(played[1:3], made.keypoints_2d, strict=True):
         x, y = keypoints[[5, 6, 11, 12, 13, 14]].astype(int).T
         assert frame.photo.pixels[y, x].max(axis=1).min() > 30
+
+
+@pytest.mark.parametrize("rate", [10, 30, 60])
+def test_the_overlay_has_the_videos_frame_rate(rate):
+    frames = ((number / rate, np.zeros((16, 16, 3), np.uint8)) for number in range(12))
+    write_video(file := io.BytesIO(), frames)
+    with av.open(io.BytesIO(file.getvalue())) as video:
+        assert video.streams.video[0].average_rate == rate

@@ -1,12 +1,13 @@
 """A track's glimpses, at one body size and on consecutive frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.body.model import BodyModel
 from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.geometry.skeletons import ANKLE_KEYPOINTS
 from raybody.tracking.glimpses import Glimpses
 
 
@@ -44,6 +45,15 @@ class Evidence:
             occluded=~is_seen[:, None] | glimpses.occluded[rows],
             rotations=matrix_from_axis_angle(glimpses.axis_angles[rows]).astype(np.float32),
         )
+
+    def tilted(self, turn: Float[np.ndarray, "3 3"]) -> "Evidence":
+        """Turned about the ankles, as far as the picture allows: each keypoint keeps its ray."""
+        ankles = self.keypoints[:, ANKLE_KEYPOINTS].mean(axis=1, keepdims=True)
+        depths = (ankles + (self.keypoints - ankles) @ turn.T)[..., 2:]
+        rotations = self.rotations.copy()
+        rotations[:, 0] = turn @ rotations[:, 0]
+        keypoints = self.keypoints * depths / self.keypoints[..., 2:]
+        return replace(self, keypoints=keypoints, rotations=rotations)
 
     def __getitem__(self, frames: slice) -> "Evidence":
         return Evidence(*(column[frames] for column in vars(self).values()))

@@ -7,15 +7,16 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.camera import R_CAMERA_FRONTAL
-from raybody.geometry.rotations import unit
+from raybody.geometry.rotations import matrix_from_euler, unit
 from raybody.geometry.skeletons import ANKLE_KEYPOINTS, KEYPOINTS
-from raybody.geometry.standing import standing_up
+from raybody.geometry.standing import pitch_deg, standing_up
 from raybody.tracking.evidence import Evidence
 from raybody.tracking.footing import still_feet
 from raybody.tracking.least_squares import robust
 
 _LEAN = np.radians(4)  # how far people's own vertical is off
-_FOOTPRINT_M, _FOOTPRINT_ERROR_M = 0.3, 0.03
+_FOOTPRINT_M, _FOOTPRINT_ERROR_M = 0.5, 0.03
+_RIGHTED_SHARE = 0.8
 _LOWEST_SHARE = 0.3  # of footprints: the others may be on steps
 
 
@@ -30,11 +31,15 @@ class Stay:
     def of(cls, points: Float[np.ndarray, "frames 23 3"], seen: Evidence) -> "Stay":
         ups, is_standing = standing_up(points[:, KEYPOINTS])
         shows_feet = (seen.confidence[:, ANKLE_KEYPOINTS] > 0).all(axis=1)
-        ankles, is_still = points[:, ANKLE_KEYPOINTS], still_feet(points, seen)
-        if not is_still.any():  # a runner's feet never rest, but they come lowest as they land
-            heights = np.vecdot(ankles, ups[:, None])
-            is_still = shows_feet[:, None] & (heights == heights.min(axis=1, keepdims=True))
-        return cls(ups[is_standing & shows_feet], ankles[is_still])
+        ankles = points[:, ANKLE_KEYPOINTS][still_feet(points, seen)]
+        return cls(ups[is_standing & shows_feet], ankles)
+
+    def righting(self, up: Float[np.ndarray, " 3"]) -> Float[np.ndarray, "3 3"]:
+        """One picture says little about a lean towards the camera. This turn takes that out."""
+        if not len(self.ups):
+            return np.eye(3)
+        lean_deg = pitch_deg(up) - pitch_deg(np.median(self.ups, axis=0))
+        return matrix_from_euler("x", [_RIGHTED_SHARE * lean_deg])
 
     def footprints(self) -> Float[np.ndarray, "footprints 3"]:
         """One for each spot of the picture, since standing there longer tells no more."""

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.geometry.rotations import unit
-from raybody.geometry.skeletons import ANKLE_KEYPOINTS, POINT_NAMES, SIDES
+from raybody.geometry.skeletons import ANKLE_KEYPOINTS, HIP_KEYPOINTS, POINT_NAMES, SIDES
 from raybody.tracking.evidence import Evidence
 from raybody.tracking.least_squares import NormalEquations, robust, roughness
 
@@ -17,7 +17,7 @@ FEET = np.array(
     ]
 )
 # Set on rendered clips of CMU's training subjects. Depth is the less sure, so it may move faster.
-_STILL_M_S, _DEPTH_SHARE = 0.35, 0.25
+_STILL_M_S, _SHARE_OF_PACE, _DEPTH_SHARE = 0.35, 0.35, 0.25
 _SHORTEST_STANCE_S, _WANDER_M, _SHUFFLE_S = 0.09, 0.07, 0.25
 _NEAR_FLOOR_M, _NEAR_OTHER_FOOT_M = 0.25, 0.12
 _SLIP_M_S, _FIRM_AFTER_S = 0.05, 0.3
@@ -30,10 +30,11 @@ def still_feet(
     """Whether each foot is in the picture and at rest. The camera must be fixed."""
     if len(points) < 2:
         return np.zeros((len(points), 2), bool)
-    ankles = points[:, ANKLE_KEYPOINTS]
-    velocities, rays = np.gradient(ankles, seen.times_s, axis=0), unit(ankles)
+    velocities, rays = np.gradient(points, seen.times_s, axis=0), unit(points)
     velocities -= (1 - _DEPTH_SHARE) * rays * np.vecdot(velocities, rays)[..., None]
-    is_slow = np.linalg.norm(velocities, axis=-1) < _STILL_M_S
+    speeds = np.linalg.norm(velocities, axis=-1)
+    pace = speeds[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)  # a runner's foot barely rests
+    is_slow = speeds[:, ANKLE_KEYPOINTS] < np.maximum(_STILL_M_S, _SHARE_OF_PACE * pace)
     return is_slow & (seen.confidence[:, ANKLE_KEYPOINTS] > 0)
 
 

@@ -21,11 +21,11 @@ _WINDOW, _LOOK_AHEAD, _CONTINUED = 240, 30, 2
 
 # Set on rendered clips of CMU's training subjects.
 _TURNS_OVER_S, _PATH_OVER_S, _STRAY_TURN = 0.04, 0.08, 0.5
-_ACROSS_M, _ACROSS_M_PER_DOUBT, _UNSEEN_M = 0.012, 0.06, 0.2
-_DEPTH_M, _DISTANCE_SHARE = 0.06, 0.1
+_ACROSS_M, _ACROSS_M_PER_DOUBT, _UNSEEN_M = 0.008, 0.06, 0.2
+_DEPTH_M, _DISTANCE_SHARE = 0.06, 0.05
 _OUTLIER = 2.0  # times a term's usual error
-_CALM_M_S2, _LIVELINESS, _SPEED_M_S = 3.0, 1.0, 5.0
-_SLACK_SCALE, _SLACK_CHANGES_IN_S = 1.0, 0.1
+_CALM_M_S2, _LIVELINESS, _SPEED_M_S = 5.0, 1.0, 5.0
+_SLACK_SCALE, _SLACK_CHANGES_IN_S = 3.0, 0.1
 _FACE_SHARE = np.array([0.3] * 5 + [1] * 12)  # the face's five points stray together
 
 

@@ -64,8 +64,7 @@ class Draft:
         heights = self._puppet.standing_heights[FEET]
         floor_level = self.stay.ankle_level(up) - heights[:, 0].mean()
         footing = Footing.of(self._points, self._seen, up, floor_level + heights)
-        righted = self._seen.tilted(self.stay.righting(up))
-        self._motion = fitted_motion(self._puppet, righted, footing)
+        self._motion = fitted_motion(self._puppet, self.stay.righted(self._seen, up), footing)
         self._points = self._puppet.points(self._motion)
         self._floor = floor_from_camera(up, floor_level, origin)
 

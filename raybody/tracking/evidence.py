@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.body.model import BodyModel
-from raybody.geometry.rotations import matrix_from_axis_angle
-from raybody.geometry.skeletons import ANKLE_KEYPOINTS
+from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, rotate
+from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.tracking.glimpses import Glimpses
 
 
@@ -46,13 +46,14 @@ class Evidence:
             rotations=matrix_from_axis_angle(glimpses.axis_angles[rows]).astype(np.float32),
         )
 
-    def tilted(self, turn: Float[np.ndarray, "3 3"]) -> "Evidence":
-        """Turned about the ankles, as far as the picture allows: each keypoint keeps its ray."""
-        ankles = self.keypoints[:, ANKLE_KEYPOINTS].mean(axis=1, keepdims=True)
-        depths = (ankles + (self.keypoints - ankles) @ turn.T)[..., 2:]
+    def tilted(self, legs_deg: float, trunk_deg: float) -> "Evidence":
+        """Towards the camera, as far as the picture allows: each keypoint stays on its ray."""
+        hips = self.keypoints[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)
+        degrees = np.where(np.arange(17) < HIP_KEYPOINTS.start, trunk_deg, legs_deg)
+        turned = hips + rotate(matrix_from_euler("x", degrees[:, None]), self.keypoints - hips)
+        keypoints = self.keypoints * turned[..., 2:] / self.keypoints[..., 2:]
         rotations = self.rotations.copy()
-        rotations[:, 0] = turn @ rotations[:, 0]
-        keypoints = self.keypoints * depths / self.keypoints[..., 2:]
+        rotations[:, 0] = matrix_from_euler("x", [(legs_deg + trunk_deg) / 2]) @ rotations[:, 0]
         return replace(self, keypoints=keypoints, rotations=rotations)
 
     def __getitem__(self, frames: slice) -> "Evidence":

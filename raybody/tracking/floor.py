@@ -7,16 +7,17 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.camera import R_CAMERA_FRONTAL
-from raybody.geometry.rotations import matrix_from_euler, unit
-from raybody.geometry.skeletons import ANKLE_KEYPOINTS, KEYPOINTS
+from raybody.geometry.rotations import unit
+from raybody.geometry.skeletons import ANKLE_KEYPOINTS, HIP_KEYPOINTS, KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.geometry.standing import pitch_deg, standing_up
 from raybody.tracking.evidence import Evidence
-from raybody.tracking.footing import still_feet
+from raybody.tracking.footing import FEET, still_feet
 from raybody.tracking.least_squares import robust
 
-_LEAN = np.radians(4)  # how far people's own vertical is off
-_FOOTPRINT_M, _FOOTPRINT_ERROR_M = 0.5, 0.03
-_RIGHTED_SHARE = 0.8
+_LEAN = np.radians([2, 5])  # how far people's own vertical is off: sideways, and in depth
+_FOOTPRINT_M, _FOOTPRINT_ERROR_M, _MOST_FOOTPRINTS = 0.5, 0.03, 8
+_WEIGHT_AHEAD = 0.35  # of the ankles, in foot lengths
+_RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG = 0.8, 0.4, 24
 _LOWEST_SHARE = 0.3  # of footprints: the others may be on steps
 
 
@@ -25,21 +26,33 @@ class Stay:
     """What one person shows of the floor, in the camera frame."""
 
     ups: Float[np.ndarray, "standing 3"]
+    trunks: Float[np.ndarray, "at_ease 3"]  # while they stand with both feet at rest
     ankles: Float[np.ndarray, "planted 3"]
 
     @classmethod
     def of(cls, points: Float[np.ndarray, "frames 23 3"], seen: Evidence) -> "Stay":
-        ups, is_standing = standing_up(points[:, KEYPOINTS])
-        shows_feet = (seen.confidence[:, ANKLE_KEYPOINTS] > 0).all(axis=1)
-        ankles = points[:, ANKLE_KEYPOINTS][still_feet(points, seen)]
-        return cls(ups[is_standing & shows_feet], ankles)
+        keypoints, is_still = points[:, KEYPOINTS].copy(), still_feet(points, seen)
+        _, heels, toes = np.unstack(points[:, FEET], axis=2)
+        keypoints[:, ANKLE_KEYPOINTS] += _WEIGHT_AHEAD * (toes - heels)
+        ups, is_standing = standing_up(keypoints)
+        is_standing &= (seen.confidence[:, ANKLE_KEYPOINTS] > 0).all(axis=1)
+        trunks = (keypoints[:, SHOULDER_KEYPOINTS] - keypoints[:, HIP_KEYPOINTS]).mean(axis=1)
+        is_at_ease = is_standing & is_still.all(axis=1)
+        return cls(ups[is_standing], trunks[is_at_ease], points[:, ANKLE_KEYPOINTS][is_still])
 
-    def righting(self, up: Float[np.ndarray, " 3"]) -> Float[np.ndarray, "3 3"]:
-        """One picture says little about a lean towards the camera. This turn takes that out."""
+    def righted(self, seen: Evidence, up: Float[np.ndarray, " 3"]) -> Evidence:
+        """One picture says little about a lean towards the camera, and errs the same in each.
+
+        So the person's usual lean is taken out, and every move away from it is kept.
+        """
         if not len(self.ups):
-            return np.eye(3)
-        lean_deg = pitch_deg(up) - pitch_deg(np.median(self.ups, axis=0))
-        return matrix_from_euler("x", [_RIGHTED_SHARE * lean_deg])
+            return seen
+        body_deg = _RIGHTED_SHARE * (pitch_deg(up) - pitch_deg(np.median(self.ups, axis=0)))
+        if len(self.trunks) < _AT_EASE_SHARE * len(self.ups):
+            return seen.tilted(body_deg, body_deg)
+        lean_deg = pitch_deg(up) - pitch_deg(np.median(self.trunks, axis=0))
+        trunk_deg = lean_deg / (1 + (lean_deg / _TRUE_BOW_DEG) ** 6)
+        return seen.tilted(body_deg, trunk_deg)
 
     def footprints(self) -> Float[np.ndarray, "footprints 3"]:
         """One for each spot of the picture, since standing there longer tells no more."""
@@ -64,9 +77,10 @@ def floor_normal(stays: Sequence[Stay]) -> Float[np.ndarray, " 3"] | None:
     prints = [stay.footprints() @ R_floor_camera.T for stay in stays]
     centred = np.vstack([own - own.mean(axis=0) for own in prints])
     places, heights, slope = centred[:, ::2], centred[:, 1], np.zeros(2)
+    # A wrong lens moves all footprints alike, so many are no surer than a few.
+    prior = np.diag((_FOOTPRINT_ERROR_M / _LEAN) ** 2) * max(len(places) / _MOST_FOOTPRINTS, 1)
     for _ in range(4):
         weighted = places.T * robust((heights - places @ slope) / (3 * _FOOTPRINT_ERROR_M))
-        prior = (_FOOTPRINT_ERROR_M / _LEAN) ** 2 * np.eye(2)
         slope = np.linalg.solve(weighted @ places + prior, weighted @ heights)
     return unit(np.array([-slope[0], 1, -slope[1]]) @ R_floor_camera)
 

@@ -60,7 +60,9 @@ class Follower:
 
     def _is_search_due(self, time_s: float, boxes: Boxes) -> bool:
         waited_s = time_s - self._searched_s
-        is_anyone_lost = any(trail.seen_s < self._previous_s for trail in self._active)
+        is_anyone_lost = any(
+            trail.is_steady and trail.seen_s < self._previous_s for trail in self._active
+        )
         if waited_s > (_WHEN_LOST_S if is_anyone_lost else _WHEN_CALM_S):
             return True
         may_search = waited_s > (_WHEN_CHANGED_S if self._active else _WHEN_EMPTY_S)

@@ -1,16 +1,20 @@
 """Undoes frames that took left for right, or a back for a front, by their neighbours in time."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.ndimage import median_filter
 
 from raybody.body.kinematics import mirrored
 from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import (
+    HIP_KEYPOINTS,
     KNEE_KEYPOINTS,
     LIMB_KEYPOINTS,
     MIRRORED_KEYPOINTS,
+    SHOULDER_KEYPOINTS,
     joints_named,
 )
 from raybody.tracking.evidence import Evidence
@@ -19,35 +23,59 @@ _LEG_JOINTS = joints_named("hip", "knee", "ankle", "foot")
 _LEGS_SWAPPED = np.where(np.arange(17) < KNEE_KEYPOINTS.start, np.arange(17), MIRRORED_KEYPOINTS)
 # The four readings of a frame, and what it costs to prefer each to the networks' own.
 _IS_TURNED, _IS_SWAPPED = np.array([[False, False, True, True], [False, True, False, True]])
-_TURN_COST_PER_S, _SWAP_COST_PER_S = 30.0, 40.0
+_TURN_COST_PER_S, _SWAP_COST_PER_S = 30.0, 30.0
 _JITTER_M, _SPEED_M_S = 0.08, 1.5
+_PACE_FRAMES, _PACE_WEIGHT = 7, 0.1
+_SPIN_FRAMES, _SPIN_RAD_S = 15, 2.5
 _CORRECTED_TRUST = 0.3
 
 
 def untangled(seen: Evidence) -> Evidence:
     frames = np.flatnonzero(seen.trust)
-    points = seen.keypoints[frames].astype(np.float32)
+    if len(frames) < 2:
+        return seen
+    points, steps_s = seen.keypoints[frames], np.diff(seen.times_s[frames])
     turned = _turned(points)
     readings = np.stack([points, points[:, _LEGS_SWAPPED], turned, turned[:, _LEGS_SWAPPED]], 1)
+    # Half of a pirouette, turned about, looks like a calm turn and back.
+    turn_costs = _TURN_COST_PER_S * (1 + (_spin_rad_s(points, steps_s) / _SPIN_RAD_S) ** 2)
+    costs = turn_costs[:, None] * _IS_TURNED + _SWAP_COST_PER_S * _IS_SWAPPED
     chosen = np.zeros(len(seen.trust), int)
-    chosen[frames] = _smoothest(readings[:, :, LIMB_KEYPOINTS], seen.times_s[frames])
+    chosen[frames] = _cheapest_path(np.median(steps_s) * costs, _leaps(readings, steps_s))
     return _with_legs_swapped(_turned_about(seen, _IS_TURNED[chosen]), _IS_SWAPPED[chosen])
 
 
-def _smoothest(
-    readings: Float[np.ndarray, "frames 4 12 3"], times_s: Float[np.ndarray, " frames"]
+def _spin_rad_s(
+    points: Float[np.ndarray, "frames 17 3"], steps_s: Float[np.ndarray, " steps"]
+) -> Float[np.ndarray, " frames"]:
+    """About the picture's vertical. A median, which the flips themselves do not move."""
+    left, right = np.unstack(points[:, SHOULDER_KEYPOINTS] + points[:, HIP_KEYPOINTS], axis=1)
+    x, _, z = (left - right).T
+    rates = median_filter(np.diff(np.unwrap(np.arctan2(z, x))) / steps_s, _SPIN_FRAMES)
+    return np.append(rates, rates[-1])
+
+
+def _leaps(
+    readings: Float[np.ndarray, "frames 4 17 3"], steps_s: Float[np.ndarray, " steps"]
+) -> Float[np.ndarray, "steps 4 4"]:
+    """How unlikely each reading is after each of the frame before, at the pace around them."""
+    limbs = readings[:, :, LIMB_KEYPOINTS]
+    limbs = limbs - limbs.mean(axis=2, keepdims=True)
+    squares = np.array([((new[:, None] - old) ** 2).sum((2, 3)) for old, new in pairwise(limbs)])
+    pace = median_filter(squares.min(axis=(1, 2)), _PACE_FRAMES)
+    usual = 2 * (_JITTER_M**2 + (_SPEED_M_S * steps_s) ** 2) + _PACE_WEIGHT * pace
+    return squares / usual[:, None, None]
+
+
+def _cheapest_path(
+    own_costs: Float[np.ndarray, "frames 4"], step_costs: Float[np.ndarray, "steps 4 4"]
 ) -> Int[np.ndarray, " frames"]:
     """The Viterbi algorithm."""
-    readings = readings - readings.mean(axis=2, keepdims=True)
-    cost_per_s = _TURN_COST_PER_S * _IS_TURNED + _SWAP_COST_PER_S * _IS_SWAPPED
-    steps_s = np.diff(times_s)
-    own_costs = cost_per_s * (np.median(steps_s) if len(steps_s) else 1)
-    costs, came_from = own_costs, []
-    for before, after, step_s in zip(readings, readings[1:], steps_s, strict=False):
-        moves = ((after[:, None] - before) ** 2).sum(axis=(2, 3))
-        ways = costs + moves / (2 * (_JITTER_M**2 + (_SPEED_M_S * step_s) ** 2))
+    costs, came_from = own_costs[0], []
+    for own, steps in zip(own_costs[1:], step_costs, strict=True):
+        ways = costs + steps
         came_from.append(ways.argmin(axis=1))
-        costs = ways.min(axis=1) + own_costs
+        costs = ways.min(axis=1) + own
     path = [costs.argmin()]
     for choices in reversed(came_from):
         path.append(choices[path[-1]])

@@ -71,6 +71,7 @@ def _chosen(
     """With their ids, which count from the main person, and what the user knows of each."""
     shortest_s = min(_SHORTEST_TRACK_S, np.ptp(footage.times_s) / 2)
     lasting = [trail for trail in trails if trail.seen_s - trail.first_s >= shortest_s]
+    lasting = [trail for trail in lasting if trail.is_steady or not shortest_s]
     lasting.sort(key=footage.area_over_time, reverse=True)
     if options.person is None or not lasting:
         return [

@@ -16,6 +16,7 @@ _ALL = np.ones(17, bool)
 _VELOCITY_MEMORY_S, _COASTS_S = 0.2, 0.8
 # In body sizes: how far keypoints stray from the forecast at once, and with each second unseen.
 _STRAY, _STRAY_PER_S = 0.22, 0.8
+_STEADY_SHARE = 0.45
 _PARTS_BEFORE_JOINING = 256  # an array for each frame would take several times the memory
 
 
@@ -47,6 +48,7 @@ class Trail:
         self.first_viewpoint = self.last_viewpoint = viewpoint
         self.latest, self.first_s, self.seen_s = first, time_s, time_s
         self.times_found, self.times_missed = 1, 0  # by the finder; the misses are in a row
+        self._count = 1
         self.views = BestViews()
         self.views.add(time_s, first.glimpse, first.shape)
         self._parts, self._colours, self._velocity = [first.glimpse], first.colours, np.zeros(2)
@@ -59,8 +61,15 @@ class Trail:
         self.latest, self.seen_s, self.last_viewpoint = seen, time_s, viewpoint
         self.views.add(time_s, seen.glimpse, seen.shape)
         self._parts.append(seen.glimpse)
+        self._count += 1
         if len(self._parts) > _PARTS_BEFORE_JOINING:
             self.glimpses()
+
+    @property
+    def is_steady(self) -> bool:
+        """A thing that only looks like a person is seen now and then."""
+        span = self.latest.glimpse.frames[0] - self._parts[0].frames[0] + 1
+        return self._count > 1 and self._count > _STEADY_SHARE * span
 
     @property
     def camera_moves(self) -> bool:

@@ -4,6 +4,7 @@ Usage: python benchmarks/motion.py CMU_FOLDER --rate 120 [--split train] [--back
 """
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from scipy.interpolate import CubicSpline
 from raybody import Reconstructor
 from raybody.body.model import open_body
 from raybody.body.population import sample_betas
-from raybody.cli.output import print_scores
-from raybody.geometry.boxes import box_of_mask
+from raybody.cli.output import counted, print_scores
+from raybody.geometry.boxes import box_of_mask, intersection_over_union
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.metrics import aligned_distance, mean_distance
 from raybody.geometry.rotations import matrix_from_6d, matrix_from_euler
@@ -112,27 +113,34 @@ def scores(keypoints: np.ndarray, true: np.ndarray) -> dict[str, float]:
         "error_mm": 1000 * mean_distance(from_hips(keypoints), from_hips(true)).mean(),
         "aligned_mm": 1000 * aligned_distance(from_hips(keypoints), from_hips(true)).mean(),
         "acceleration": acceleration(keypoints) / acceleration(true),
-        "from_hips": acceleration(from_hips(keypoints)) / acceleration(from_hips(true)),
     }
 
 
-def frame_by_frame(model: Reconstructor, clip: Clip) -> np.ndarray:
-    """With the true boxes, which `track` does not get."""
-    frames = zip(VideoReader(clip.video), clip.boxes, strict=True)
-    people = [model.predict(frame.photo, boxes=[box])[0] for frame, box in frames]
-    return np.stack([person.keypoints_3d for person in people if person])
+def frame_by_frame(model: Reconstructor, clip: Clip, has_boxes: bool) -> dict[int, np.ndarray]:
+    """The keypoints in each frame in which the person is found."""
+    keypoints = {}
+    for frame, box in zip(VideoReader(clip.video), clip.boxes, strict=True):
+        people = model.predict(frame.photo, boxes=[box] if has_boxes else None)
+        for person in people:
+            if person and intersection_over_union(person.box, box) > 0.5:
+                keypoints[frame.number] = person.keypoints_3d
+    return keypoints
 
 
 def main(folder: Path, rate: float = 120, split: Split = "test", backgrounds: str = "") -> None:
     model, photos = Reconstructor(), Backgrounds.open(backgrounds or None)
-    results: dict[str, list[dict[str, float]]] = {"frame by frame": [], "track": []}
-    for name in CLIPS[split]:
+    results = defaultdict[str, list[dict[str, float]]](list)
+    for name in counted(CLIPS[split], len(CLIPS[split]), "clips"):
         clip = filmed(folder, rate, split, name, photos)
         track = model.track(clip.video)[0]
-        true, covered = clip.keypoints[track.frames], len(track.frames) / len(clip.keypoints)
-        single = frame_by_frame(model, clip)[track.frames]
-        results["frame by frame"].append(scores(single, true) | {"covered": 1})
-        results["track"].append(scores(track.keypoints_3d, true) | {"covered": covered})
+        answers = {
+            "frame by frame": frame_by_frame(model, clip, has_boxes=False),
+            "frame by frame, true boxes": frame_by_frame(model, clip, has_boxes=True),
+            "track": dict(zip(track.frames.tolist(), track.keypoints_3d, strict=True)),
+        }
+        for method, found in answers.items():
+            own = scores(np.stack([*found.values()]), clip.keypoints[[*found]])
+            results[method].append(own | {"frames_%": 100 * len(found) / len(clip.boxes)})
     means = {
         method: {name: round(np.mean([row[name] for row in rows]), 2) for name in rows[0]}
         for method, rows in results.items()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.ndimage import morphological_gradient
 
 from raybody.geometry.rotations import unit
 from raybody.geometry.skeletons import ANKLE_KEYPOINTS, HIP_KEYPOINTS, POINT_NAMES, SIDES
@@ -18,7 +19,7 @@ FEET = np.array(
 )
 # Set on rendered clips of CMU's training subjects. Depth is the less sure, so it may move faster.
 _STILL_M_S, _SHARE_OF_PACE, _DEPTH_SHARE = 0.35, 0.35, 0.25
-_SHORTEST_STANCE_S, _WANDER_M, _SHUFFLE_S = 0.09, 0.07, 0.25
+_SHORTEST_STANCE_S, _RESTING_S, _SHUFFLE_S, _WANDER_M = 0.09, 0.5, 0.25, 0.07
 _NEAR_FLOOR_M, _NEAR_OTHER_FOOT_M = 0.25, 0.12
 _SLIP_M_S, _FIRM_AFTER_S = 0.05, 0.3
 _OFF_FLOOR_M, _STEP_UP_M, _SUNK_M = 0.02, 0.06, 0.01
@@ -35,6 +36,11 @@ def still_feet(
     speeds = np.linalg.norm(velocities, axis=-1)
     pace = speeds[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)  # a runner's foot barely rests
     is_slow = speeds[:, ANKLE_KEYPOINTS] < np.maximum(_STILL_M_S, _SHARE_OF_PACE * pace)
+    # Noise fakes a moment's speed, above all at a track's ends, but takes the foot nowhere.
+    moment = 2 * round(_RESTING_S / 2 / max(np.median(np.diff(seen.times_s)), 1 / 240)) + 3
+    places = _in_picture(points[:, ANKLE_KEYPOINTS])
+    ranges = morphological_gradient(places, (moment, 1, 1))
+    is_slow |= np.linalg.norm(ranges, axis=-1) < _WANDER_M
     return is_slow & (seen.confidence[:, ANKLE_KEYPOINTS] > 0)
 
 
@@ -43,6 +49,7 @@ class Footing:
     up: Float[np.ndarray, " 3"]  # in the camera frame
     levels: Float[np.ndarray, "2 3"]  # of FEET along `up`, when they are flat on the floor
     stance_s: Float[np.ndarray, "frames 2"]  # how long the foot stays planted; 0 while it is not
+    is_seen: Bool[np.ndarray, "frames 2"]
 
     @classmethod
     def of(
@@ -57,10 +64,10 @@ class Footing:
         is_lowest = heights < heights.min(axis=1, keepdims=True) + _NEAR_OTHER_FOOT_M
         is_planted = still_feet(points, seen) & is_lowest & (abs(heights) < _NEAR_FLOOR_M)
         stances = [_stances(seen.times_s, ankles[:, foot], is_planted[:, foot]) for foot in (0, 1)]
-        return cls(up, levels, np.stack(stances, axis=1))
+        return cls(up, levels, np.stack(stances, axis=1), seen.confidence[:, ANKLE_KEYPOINTS] > 0)
 
     def __getitem__(self, frames: slice) -> "Footing":
-        return replace(self, stance_s=self.stance_s[frames])
+        return replace(self, stance_s=self.stance_s[frames], is_seen=self.is_seen[frames])
 
     def add_to(
         self,
@@ -78,8 +85,15 @@ class Footing:
 
         heights, is_planted = feet @ self.up - self.levels, self.stance_s[..., None] > 0
         on_floor = is_planted * robust(heights / _STEP_UP_M) / _OFF_FLOOR_M**2
-        not_below = (heights < 0) * robust(heights / _STEP_UP_M) / _SUNK_M**2
+        # Legs beyond the picture would fold up, though it is the distance that is wrong.
+        is_sunk = (heights < 0) & self.is_seen[..., None]
+        not_below = is_sunk * robust(heights / _STEP_UP_M) / _SUNK_M**2
         equations.add_errors(heights, self.up @ slopes, on_floor + not_below)
+
+
+def _in_picture(points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:
+    """All at one distance, so that errors of depth drop out."""
+    return unit(points) * np.median(np.linalg.norm(points, axis=-1))
 
 
 def _stances(
@@ -89,7 +103,7 @@ def _stances(
 ) -> Float[np.ndarray, " frames"]:
     """The length of the stance that each frame is in. A foot that creeps away ends its stance."""
     lengths_s = np.zeros(len(times_s))
-    in_picture = unit(ankle) * np.median(np.linalg.norm(ankle, axis=1))
+    in_picture = _in_picture(ankle)
     start, total, free_until_s = 0, np.zeros(3), -np.inf
     for frame, time_s in enumerate(times_s):
         count = frame - start

@@ -1,6 +1,6 @@
 """Fits one motion to all of a track's frames: close to what each saw, and free of jitter.
 
-Every term counts per second and not per frame, so the answer does not depend on the frame rate.
+The terms are in metres and seconds, so the answer hardly depends on the frame rate.
 """
 
 import numpy as np
@@ -22,10 +22,10 @@ _WINDOW, _LOOK_AHEAD, _CONTINUED = 240, 30, 2
 # Set on rendered clips of CMU's training subjects.
 _TURNS_OVER_S, _PATH_OVER_S, _STRAY_TURN = 0.04, 0.08, 0.5
 _ACROSS_M, _ACROSS_M_PER_DOUBT, _UNSEEN_M = 0.008, 0.06, 0.2
-_DEPTH_M, _DISTANCE_SHARE = 0.06, 0.05
+_DEPTH_M, _DISTANCE_SHARE = 0.08, 0.05
 _OUTLIER = 2.0  # times a term's usual error
 _CALM_M_S2, _LIVELINESS, _SPEED_M_S = 5.0, 1.0, 5.0
-_SLACK_SCALE, _SLACK_CHANGES_IN_S = 3.0, 0.1
+_SLACK_CHANGES_IN_S = 0.1
 _FACE_SHARE = np.array([0.3] * 5 + [1] * 12)  # the face's five points stray together
 
 
@@ -118,7 +118,7 @@ def _add_slack(
     times_s: Float[np.ndarray, " frames"],
 ) -> None:
     """Joints stay near the first guess, which keeps them within what bodies do."""
-    weights = np.broadcast_to((_SLACK_SCALE * SLACK) ** -2.0, turns.shape)
+    weights = np.broadcast_to(SLACK**-2, turns.shape)
     bands = roughness(times_s, 1, _SLACK_CHANGES_IN_S**2 * weights[1:])
     bands[0] += weights
     equations.add_form_of_unknowns(turns, bands)

@@ -10,12 +10,12 @@ from raybody.body.model import FOOT_VERTICES, BodyModel
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
 from raybody.geometry.skeletons import JOINT_NAMES, MOVES_WITH
 
-# How far one frame may be wrong about each joint's turn about its own x, y and z, in radians.
+# How far the fit may turn each joint about its own x, y and z, in radians.
 # Those with 0 move the points too little, or like another joint, and are only smoothed.
 _SLACK_BY_PART = {
-    "pelvis": (0.15, 0.15, 0.12), "hip": (0.3, 0.12, 0.15), "knee": (0.35, 0, 0),
-    "ankle": (0.3, 0.15, 0.15), "spine1": (0.12, 0.12, 0.1), "neck": (0.15, 0.2, 0.1),
-    "collar": (0, 0.08, 0.08), "shoulder": (0.3, 0.3, 0.3), "elbow": (0, 0.4, 0),
+    "pelvis": (0.45, 0.45, 0.35), "hip": (0.9, 0.35, 0.45), "knee": (1, 0, 0),
+    "ankle": (0.9, 0.45, 0.45), "spine1": (0.35, 0.35, 0.3), "neck": (0.45, 0.6, 0.3),
+    "collar": (0, 0.25, 0.25), "shoulder": (0.9, 0.9, 0.9), "elbow": (0, 1.2, 0),
 }  # fmt: skip
 _ALL_SLACK = np.array([_SLACK_BY_PART.get(name.split("_")[-1], (0, 0, 0)) for name in JOINT_NAMES])
 _JOINTS, _AXES = np.nonzero(_ALL_SLACK)

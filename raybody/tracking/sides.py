@@ -21,9 +21,9 @@ from raybody.tracking.evidence import Evidence
 
 _LEG_JOINTS = joints_named("hip", "knee", "ankle", "foot")
 _LEGS_SWAPPED = np.where(np.arange(17) < KNEE_KEYPOINTS.start, np.arange(17), MIRRORED_KEYPOINTS)
-# The four readings of a frame, and what it costs to prefer each to the networks' own.
+# The four readings of a frame. The first is the networks' own.
 _IS_TURNED, _IS_SWAPPED = np.array([[False, False, True, True], [False, True, False, True]])
-_TURN_COST_PER_S, _SWAP_COST_PER_S = 30.0, 30.0
+_COST_PER_S = 30.0  # of each correction, which therefore needs a leap at its ends to pay for it
 _JITTER_M, _SPEED_M_S = 0.08, 1.5
 _PACE_FRAMES, _PACE_WEIGHT = 7, 0.1
 _SPIN_FRAMES, _SPIN_RAD_S = 15, 2.5
@@ -38,8 +38,8 @@ def untangled(seen: Evidence) -> Evidence:
     turned = _turned(points)
     readings = np.stack([points, points[:, _LEGS_SWAPPED], turned, turned[:, _LEGS_SWAPPED]], 1)
     # Half of a pirouette, turned about, looks like a calm turn and back.
-    turn_costs = _TURN_COST_PER_S * (1 + (_spin_rad_s(points, steps_s) / _SPIN_RAD_S) ** 2)
-    costs = turn_costs[:, None] * _IS_TURNED + _SWAP_COST_PER_S * _IS_SWAPPED
+    caution = 1 + (_spin_rad_s(points, steps_s)[:, None] / _SPIN_RAD_S) ** 2
+    costs = caution * _COST_PER_S * np.add(_IS_TURNED, _IS_SWAPPED, dtype=int)
     chosen = np.zeros(len(seen.trust), int)
     chosen[frames] = _cheapest_path(np.median(steps_s) * costs, _leaps(readings, steps_s))
     return _with_legs_swapped(_turned_about(seen, _IS_TURNED[chosen]), _IS_SWAPPED[chosen])

@@ -9,7 +9,6 @@ from jaxtyping import Float
 
 from raybody.geometry.boxes import area, bounding_box, clipped, size_of
 from raybody.geometry.camera import Camera, project
-from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.records.track import Track
 from raybody.shape.estimate import ShapeEstimate
@@ -56,21 +55,21 @@ class Draft:
         self._seen = untangled(Evidence.of(glimpses, times_s, shape.body, shape.mean))
         self._puppet = Puppet(shape.body, shape.mean)
         self._motion = fitted_motion(self._puppet, self._seen)
-        self._points = self._puppet.points(self._motion)
         self._floor: np.ndarray | None = None
-        self.stay = Stay.of(self._points, self._seen)
+        self.stay = Stay.of(self._motion.points, self._seen)
 
     def stand_on_floor(self, up: Float[np.ndarray, " 3"], origin: Float[np.ndarray, " 3"]) -> None:
         heights = self._puppet.standing_heights[FEET]
         floor_level = self.stay.ankle_level(up) - heights[:, 0].mean()
-        footing = Footing.of(self._points, self._seen, up, floor_level + heights)
-        self._motion = fitted_motion(self._puppet, self.stay.righted(self._seen, up), footing)
-        self._points = self._puppet.points(self._motion)
+        footing = Footing.of(self._motion.points, self._seen, up, floor_level + heights)
+        self._seen = self.stay.righted(self._seen, up)
+        del self._motion  # a long track's is large
+        self._motion = fitted_motion(self._puppet, self._seen, footing)
         self._floor = floor_from_camera(up, floor_level, origin)
 
     def track(self) -> Track:
-        axis_angles, camera = axis_angle_from_matrix(self._motion.rotations), self._footage.camera
-        in_front = np.maximum(self._points[:, KEYPOINTS], (-np.inf, -np.inf, NEAREST_M))
+        axis_angles, camera = self._motion.axis_angles, self._footage.camera
+        in_front = np.maximum(self._motion.points[:, KEYPOINTS], (-np.inf, -np.inf, NEAREST_M))
         keypoints_2d = project(in_front, camera) - 0.5  # a pixel's middle is at a whole number
         return Track(
             id=self._number,
@@ -81,7 +80,7 @@ class Draft:
             confidence=self._seen.confidence[:, LIMB_KEYPOINTS].mean(axis=1),
             keypoints_2d=keypoints_2d,
             occluded=self._seen.occluded,
-            keypoints_3d=self._points[:, KEYPOINTS],
+            keypoints_3d=self._motion.points[:, KEYPOINTS],
             global_orient=axis_angles[:, 0],
             body_pose=axis_angles[:, 1:].reshape(len(axis_angles), -1),
             transl=self._motion.translation,

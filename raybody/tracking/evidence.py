@@ -6,7 +6,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.body.model import BodyModel
-from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler, rotate
+from raybody.geometry.rotations import (
+    axis_angle_from_matrix,
+    matrix_from_axis_angle,
+    matrix_from_euler,
+    rotate,
+)
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.tracking.glimpses import Glimpses
 
@@ -20,7 +25,7 @@ class Evidence:
     keypoints: Float[np.ndarray, "frames 17 3"]
     confidence: Float[np.ndarray, "frames 17"]
     occluded: Bool[np.ndarray, "frames 17"]
-    rotations: Float[np.ndarray, "frames 24 3 3"]
+    axis_angles: Float[np.ndarray, "frames 24 3"]
 
     @classmethod
     def of(
@@ -34,16 +39,14 @@ class Evidence:
         rows = np.searchsorted(glimpses.frames, frames, "right") - 1
         is_seen = glimpses.frames[rows] == frames
         # A larger body in the same picture is further away.
-        own_size, sizes = (
-            np.ptp(body.joints.at(b)[..., 1], axis=-1) for b in (betas, glimpses.betas)
-        )
+        scales = (_size(body, betas) / _size(body, glimpses.betas)).astype(np.float32)
         return cls(
             times_s=times_s,
             trust=is_seen * glimpses.sureness[rows] ** 2,
-            keypoints=(glimpses.keypoints_3d * (own_size / sizes)[:, None, None])[rows],
+            keypoints=(glimpses.keypoints_3d * scales[:, None, None])[rows],
             confidence=is_seen[:, None] * glimpses.keypoint_confidence[rows],
             occluded=~is_seen[:, None] | glimpses.occluded[rows],
-            rotations=matrix_from_axis_angle(glimpses.axis_angles[rows]).astype(np.float32),
+            axis_angles=glimpses.axis_angles[rows],
         )
 
     def tilted(self, legs_deg: float, trunk_deg: float) -> "Evidence":
@@ -52,9 +55,16 @@ class Evidence:
         degrees = np.where(np.arange(17) < HIP_KEYPOINTS.start, trunk_deg, legs_deg)
         turned = hips + rotate(matrix_from_euler("x", degrees[:, None]), self.keypoints - hips)
         keypoints = self.keypoints * turned[..., 2:] / self.keypoints[..., 2:]
-        rotations = self.rotations.copy()
-        rotations[:, 0] = matrix_from_euler("x", [(legs_deg + trunk_deg) / 2]) @ rotations[:, 0]
-        return replace(self, keypoints=keypoints, rotations=rotations)
+        axis_angles, turn = (
+            self.axis_angles.copy(),
+            matrix_from_euler("x", [(legs_deg + trunk_deg) / 2]),
+        )
+        axis_angles[:, 0] = axis_angle_from_matrix(turn @ matrix_from_axis_angle(axis_angles[:, 0]))
+        return replace(self, keypoints=keypoints, axis_angles=axis_angles)
 
     def __getitem__(self, frames: slice) -> "Evidence":
         return Evidence(*(column[frames] for column in vars(self).values()))
+
+
+def _size(body: BodyModel, betas: Float[np.ndarray, "*batch betas"]) -> Float[np.ndarray, "*batch"]:
+    return np.ptp(body.joints.at(betas)[..., 1], axis=-1)

@@ -31,15 +31,12 @@ def still_feet(
     """Whether each foot is in the picture and at rest. The camera must be fixed."""
     if len(points) < 2:
         return np.zeros((len(points), 2), bool)
-    velocities, rays = np.gradient(points, seen.times_s, axis=0), unit(points)
-    velocities -= (1 - _DEPTH_SHARE) * rays * np.vecdot(velocities, rays)[..., None]
-    speeds = np.linalg.norm(velocities, axis=-1)
-    pace = speeds[:, HIP_KEYPOINTS].mean(axis=1, keepdims=True)  # a runner's foot barely rests
-    is_slow = speeds[:, ANKLE_KEYPOINTS] < np.maximum(_STILL_M_S, _SHARE_OF_PACE * pace)
+    hips, ankles = points[:, HIP_KEYPOINTS], points[:, ANKLE_KEYPOINTS]
+    pace = _speeds(hips, seen.times_s).mean(axis=1, keepdims=True)  # a runner's foot barely rests
+    is_slow = _speeds(ankles, seen.times_s) < np.maximum(_STILL_M_S, _SHARE_OF_PACE * pace)
     # Noise fakes a moment's speed, above all at a track's ends, but takes the foot nowhere.
     moment = 2 * round(_RESTING_S / 2 / max(np.median(np.diff(seen.times_s)), 1 / 240)) + 3
-    places = _in_picture(points[:, ANKLE_KEYPOINTS])
-    ranges = morphological_gradient(places, (moment, 1, 1))
+    ranges = morphological_gradient(_in_picture(ankles), (moment, 1, 1))
     is_slow |= np.linalg.norm(ranges, axis=-1) < _WANDER_M
     return is_slow & (seen.confidence[:, ANKLE_KEYPOINTS] > 0)
 
@@ -89,6 +86,14 @@ class Footing:
         is_sunk = (heights < 0) & self.is_seen[..., None]
         not_below = is_sunk * robust(heights / _STEP_UP_M) / _SUNK_M**2
         equations.add_errors(heights, self.up @ slopes, on_floor + not_below)
+
+
+def _speeds(
+    points: Float[np.ndarray, "frames points 3"], times_s: Float[np.ndarray, " frames"]
+) -> Float[np.ndarray, "frames points"]:
+    velocities, rays = np.gradient(points, times_s, axis=0), unit(points)
+    velocities -= (1 - _DEPTH_SHARE) * rays * np.vecdot(velocities, rays)[..., None]
+    return np.linalg.norm(velocities, axis=-1)
 
 
 def _in_picture(points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:

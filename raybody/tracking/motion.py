@@ -3,11 +3,18 @@
 The terms are in metres and seconds, so the answer hardly depends on the frame rate.
 """
 
+import copy
+from dataclasses import dataclass
+
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import uniform_filter1d
 
-from raybody.geometry.rotations import matrix_from_6d
+from raybody.geometry.rotations import (
+    axis_angle_from_matrix,
+    matrix_from_6d,
+    matrix_from_axis_angle,
+)
 from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.tracking.evidence import Evidence
 from raybody.tracking.footing import Footing
@@ -29,35 +36,51 @@ _SLACK_CHANGES_IN_S = 0.1
 _FACE_SHARE = np.array([0.3] * 5 + [1] * 12)  # the face's five points stray together
 
 
-def fitted_motion(puppet: Puppet, seen: Evidence, footing: Footing | None = None) -> Motion:
+@dataclass(frozen=True)
+class Fitted:
+    axis_angles: Float[np.ndarray, "frames 24 3"]
+    translation: Float[np.ndarray, "frames 3"]
+    points: Float[np.ndarray, "frames 23 3"]
+
+
+def fitted_motion(puppet: Puppet, seen: Evidence, footing: Footing | None = None) -> Fitted:
     count = len(seen.times_s)
-    motion = Motion(np.empty((count, 24, 3, 3)), np.empty((count, 3)))
-    start = 0
-    while start < count:
+    fitted = Fitted(np.empty((count, 24, 3)), np.empty((count, 3)), np.empty((count, 23, 3)))
+    for start in range(0, max(count - _LOOK_AHEAD, 1), _WINDOW):
         continued = min(start, _CONTINUED)
-        window = slice(start - continued, start + _WINDOW + _LOOK_AHEAD)
+        kept = slice(start - continued, start)
+        window = slice(kept.start, start + _WINDOW + _LOOK_AHEAD)
         guess = _first_guess(puppet, seen, window)
-        current = Motion(guess.rotations.copy(), guess.translation.copy())
-        current[:continued] = motion[start - continued : start]
+        motion = copy.deepcopy(guess)
+        motion.rotations[:continued] = matrix_from_axis_angle(fitted.axis_angles[kept])
+        motion.translation[:continued] = fitted.translation[kept]
         for _ in range(_STEPS):
-            equations = NormalEquations.empty(len(current.rotations), UNKNOWNS)
-            points, slopes = puppet.points_and_slopes(current)
-            _add_pictures(equations, points[:, KEYPOINTS], slopes[:, KEYPOINTS], seen[window])
-            _add_inertia(equations, points, slopes, seen.times_s[window])
-            _add_slack(equations, current.turns_from(guess), seen.times_s[window])
-            if footing:
-                footing[window].add_to(equations, points, slopes, seen.times_s[window])
-            current = current.stepped(equations.step(continued))
-        motion[window] = current
-        start = count if window.stop >= count else start + _WINDOW
-    return motion
+            equations = _equations(puppet, motion, guess, seen[window], footing and footing[window])
+            motion = motion.stepped(equations.step(fixed=continued))
+        fitted.axis_angles[window] = axis_angle_from_matrix(motion.rotations)
+        fitted.translation[window] = motion.translation
+        fitted.points[window] = puppet.points(motion)
+    return fitted
+
+
+def _equations(
+    puppet: Puppet, motion: Motion, guess: Motion, seen: Evidence, footing: Footing | None
+) -> NormalEquations:
+    equations = NormalEquations.empty(len(seen.times_s), UNKNOWNS)
+    points, slopes = puppet.points_and_slopes(motion)
+    _add_pictures(equations, points[:, KEYPOINTS], slopes[:, KEYPOINTS], seen)
+    _add_inertia(equations, points[:, KEYPOINTS], slopes[:, KEYPOINTS], seen.times_s)
+    _add_slack(equations, motion.turns_from(guess), seen.times_s)
+    if footing:
+        footing.add_to(equations, points, slopes, seen.times_s)
+    return equations
 
 
 def _first_guess(puppet: Puppet, seen: Evidence, window: slice) -> Motion:
     """Each rotation and the path, smoothed on their own. Frames that stray far count less."""
     before = min(window.start, _LOOK_AHEAD)
     seen = seen[window.start - before : window.stop + _LOOK_AHEAD]
-    columns = seen.rotations.mT[..., :2, :].reshape(len(seen.trust), -1).astype(np.float64)
+    columns = matrix_from_axis_angle(seen.axis_angles).mT[..., :2, :].reshape(len(seen.trust), -1)
     smooth = smoothed(seen.times_s, columns, seen.trust, 3 * _TURNS_OVER_S)
     strays = np.linalg.norm((columns - smooth)[:, :6], axis=1)  # of the pelvis
     weights = seen.trust * robust(strays / _STRAY_TURN)
@@ -65,9 +88,8 @@ def _first_guess(puppet: Puppet, seen: Evidence, window: slice) -> Motion:
     rotations = matrix_from_6d(smooth.reshape(-1, 24, 6))
     centres = smoothed(seen.times_s, _centre(seen.keypoints), weights, _PATH_OVER_S)
     in_place = puppet.points(Motion(rotations, np.zeros_like(centres)))
-    return Motion(rotations, centres - _centre(in_place))[
-        before : before + window.stop - window.start
-    ]
+    wanted = slice(before, before + window.stop - window.start)
+    return Motion(rotations[wanted], (centres - _centre(in_place))[wanted])
 
 
 def _add_pictures(
@@ -99,12 +121,11 @@ def _add_pictures(
 
 def _add_inertia(
     equations: NormalEquations,
-    points: Float[np.ndarray, "frames 23 3"],
-    slopes: Float[np.ndarray, "frames 23 3 unknowns"],
+    points: Float[np.ndarray, "frames 17 3"],
+    slopes: Float[np.ndarray, "frames 17 3 unknowns"],
     times_s: Float[np.ndarray, " frames"],
 ) -> None:
     """A point that is already accelerating may do so freely, which keeps fast moves fast."""
-    points, slopes = points[:, KEYPOINTS], slopes[:, KEYPOINTS]
     squares = (derivative(times_s, points, 2) ** 2).sum(axis=-1)
     usual = _CALM_M_S2**2 + _LIVELINESS * uniform_filter1d(squares, 3, axis=0)
     bands = roughness(times_s, 2, _FACE_SHARE / usual)

@@ -28,12 +28,6 @@ class Motion:
     rotations: Float[np.ndarray, "frames 24 3 3"]  # local; the first is in the camera frame
     translation: Float[np.ndarray, "frames 3"]
 
-    def __getitem__(self, frames: slice) -> "Motion":
-        return Motion(self.rotations[frames], self.translation[frames])
-
-    def __setitem__(self, frames: slice, other: "Motion") -> None:
-        self.rotations[frames], self.translation[frames] = other.rotations, other.translation
-
     def stepped(self, step: Float[np.ndarray, "frames unknowns"]) -> "Motion":
         turns = np.zeros(self.rotations.shape[:-1])
         turns[:, _JOINTS, _AXES] = step[:, :-3]

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.ndimage import median_filter
 
 from raybody.body.kinematics import mirrored
-from raybody.geometry.rotations import unit
+from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle, unit
 from raybody.geometry.skeletons import (
     HIP_KEYPOINTS,
     KNEE_KEYPOINTS,
@@ -35,13 +35,11 @@ def untangled(seen: Evidence) -> Evidence:
     if len(frames) < 2:
         return seen
     points, steps_s = seen.keypoints[frames], np.diff(seen.times_s[frames])
-    turned = _turned(points)
-    readings = np.stack([points, points[:, _LEGS_SWAPPED], turned, turned[:, _LEGS_SWAPPED]], 1)
     # Half of a pirouette, turned about, looks like a calm turn and back.
     caution = 1 + (_spin_rad_s(points, steps_s)[:, None] / _SPIN_RAD_S) ** 2
     costs = caution * _COST_PER_S * np.add(_IS_TURNED, _IS_SWAPPED, dtype=int)
     chosen = np.zeros(len(seen.trust), int)
-    chosen[frames] = _cheapest_path(np.median(steps_s) * costs, _leaps(readings, steps_s))
+    chosen[frames] = _cheapest_path(np.median(steps_s) * costs, _leaps(points, steps_s))
     return _with_legs_swapped(_turned_about(seen, _IS_TURNED[chosen]), _IS_SWAPPED[chosen])
 
 
@@ -56,11 +54,12 @@ def _spin_rad_s(
 
 
 def _leaps(
-    readings: Float[np.ndarray, "frames 4 17 3"], steps_s: Float[np.ndarray, " steps"]
+    points: Float[np.ndarray, "frames 17 3"], steps_s: Float[np.ndarray, " steps"]
 ) -> Float[np.ndarray, "steps 4 4"]:
     """How unlikely each reading is after each of the frame before, at the pace around them."""
-    limbs = readings[:, :, LIMB_KEYPOINTS]
-    limbs = limbs - limbs.mean(axis=2, keepdims=True)
+    orders = np.stack([np.arange(17), _LEGS_SWAPPED])[:, LIMB_KEYPOINTS]
+    limbs = np.concatenate([points[:, orders], _turned(points)[:, orders]], axis=1)
+    limbs -= limbs.mean(axis=2, keepdims=True)
     squares = np.array([((new[:, None] - old) ** 2).sum((2, 3)) for old, new in pairwise(limbs)])
     pace = median_filter(squares.min(axis=(1, 2)), _PACE_FRAMES)
     usual = 2 * (_JITTER_M**2 + (_SPEED_M_S * steps_s) ** 2) + _PACE_WEIGHT * pace
@@ -94,13 +93,13 @@ def _turned(points: Float[np.ndarray, "frames 17 3"]) -> Float[np.ndarray, "fram
 
 
 def _turned_about(seen: Evidence, where: Bool[np.ndarray, " frames"]) -> Evidence:
-    rotations = mirrored(seen.rotations[where])
+    rotations = mirrored(matrix_from_axis_angle(seen.axis_angles[where]))
     rotations[:, 0] = _depth_mirrors(seen.keypoints[where]) * (-1, 1, 1) @ rotations[:, 0]
     return _corrected(seen, where, _turned(seen.keypoints[where]), rotations, MIRRORED_KEYPOINTS)
 
 
 def _with_legs_swapped(seen: Evidence, where: Bool[np.ndarray, " frames"]) -> Evidence:
-    rotations = seen.rotations[where]
+    rotations = matrix_from_axis_angle(seen.axis_angles[where])
     rotations[:, _LEG_JOINTS] = mirrored(rotations)[:, _LEG_JOINTS]
     keypoints = seen.keypoints[where][:, _LEGS_SWAPPED]
     return _corrected(seen, where, keypoints, rotations, _LEGS_SWAPPED)
@@ -115,7 +114,7 @@ def _corrected(
 ) -> Evidence:
     changes = {
         "keypoints": keypoints,
-        "rotations": rotations,
+        "axis_angles": axis_angle_from_matrix(rotations),
         "confidence": seen.confidence[where][:, order],
         "occluded": seen.occluded[where][:, order],
         "trust": seen.trust[where] * _CORRECTED_TRUST,

@@ -12,7 +12,7 @@ from raybody.tracking.trail import Candidate, Trail
 
 _LONGEST_GAP_S, _PROBED_FOR_S = 2.0, 0.5
 # Between searches. A change in the picture is looked into sooner while nobody is in it.
-_WHEN_LOST_S, _WHEN_EMPTY_S, _WHEN_CHANGED_S, _WHEN_CALM_S = 0.29, 0.29, 0.99, 2.99
+_WHEN_LOST_S, _WHEN_EMPTY_S, _WHEN_CHANGED_S, _WHEN_CALM_S = 0.29, 0.29, 0.49, 2.99
 _LEAST_SCORE, _LEAST_SURENESS = 0.5, 0.35
 _SMALLEST_PX = 8
 _SAME_PERSON = 0.06  # in body sizes

@@ -1,5 +1,7 @@
 """Watches the picture as a whole: for cuts, for a moving camera, and for newcomers."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 from jaxtyping import Bool, UInt8
@@ -11,7 +13,8 @@ Grey = UInt8[np.ndarray, "height width"]
 
 _SIDE = 320  # of the thumbnails, whose pixels are the unit below
 _CHANGED_LEVELS = 22
-_SUDDEN_SHARE, _SUDDEN_RISE, _CUT_SHARE = 0.2, 2.0, 0.15
+_SUDDEN_SHARE, _SUDDEN_RISE = 0.1, 1.5
+_BLOCK, _JOLT, _SAME_BLOCK, _CARRIED_SHARE = 20, 12, 0.9, 0.3  # at half the thumbnail's size
 _NEWCOMER_SHARE = 0.004
 _CHECK_EVERY_S, _LANDMARKS_LAST_S = 0.2, 10.0
 _LANDMARKS, _FEWEST_LANDMARKS = 80, 8
@@ -37,7 +40,7 @@ class Scene:
         if not is_cut:
             change = float(_changed(before, self._picture).mean())
             is_sudden = change > max(_SUDDEN_SHARE, _SUDDEN_RISE * self._last_change)
-            is_cut = is_sudden and _unexplained_share(before, self._picture) > _CUT_SHARE
+            is_cut = is_sudden and not _carries_over(before, self._picture)
             self._last_change = 0 if is_cut else change
         if is_cut:
             self.viewpoint += 1
@@ -107,12 +110,16 @@ def _changed(before: Grey, after: Grey) -> Bool[np.ndarray, "height width"]:
     return cv2.absdiff(before, after) > _CHANGED_LEVELS
 
 
-def _unexplained_share(before: Grey, after: Grey) -> float:
-    """What still differs once one shift of the picture, and the exposure, are allowed for."""
-    first, second = (cv2.pyrDown(cv2.pyrDown(one)).astype(np.float32) for one in (before, after))
-    second *= first.mean() / max(second.mean(), 1)
-    (x, y), _ = cv2.phaseCorrelate(first, second)
-    shifted = cv2.warpAffine(
-        first, np.array([[1, 0, x], [0, 1, y]]), first.shape[::-1], borderMode=cv2.BORDER_REPLICATE
-    )
-    return float(min((abs(one - second) > _CHANGED_LEVELS).mean() for one in (first, shifted)))
+def _carries_over(before: Grey, after: Grey) -> bool:
+    """Whether enough of the picture's blocks turn up again nearby, in whatever light."""
+    before, after, are_found = cv2.pyrDown(before), cv2.pyrDown(after), []
+    height, width = before.shape
+    for top, left in product(range(0, height - _BLOCK, _BLOCK), range(0, width - _BLOCK, _BLOCK)):
+        place = np.s_[top : top + _BLOCK, left : left + _BLOCK]
+        around = tuple(slice(max(edge - _JOLT, 0), edge + _BLOCK + _JOLT) for edge in (top, left))
+        if before[place].std() > _LEAST_CONTRAST / 2:
+            likeness = cv2.matchTemplate(after[around], before[place], cv2.TM_CCOEFF_NORMED)
+            are_found.append(likeness.max() > _SAME_BLOCK)
+        elif cv2.absdiff(before[place], after[place]).mean() < _LEAST_CONTRAST / 2:
+            are_found.append(True)  # or a dancer before a plain wall would be all that counts
+    return sum(are_found) > _CARRIED_SHARE * len(are_found)

@@ -4,9 +4,11 @@ from staged_videos import RATE, Stage, acting, room
 
 from raybody.errors import OptionError
 from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.io.images import Photo
 from raybody.labelling.table import schema_of
 from raybody.records.track import VideoRow
 from raybody.shape.known import Known
+from raybody.tracking.scene import Scene
 
 BLUE = (30, 30, 200)
 
@@ -66,6 +68,15 @@ def test_a_cut_starts_a_new_track_and_a_change_of_light_does_not():
 
     found = Stage(acting(60), backdrop=backdrop).track()
     assert spans(found) == [[0, 29], [30, 59]] and not found.caveats
+
+
+@pytest.mark.parametrize("before", [room(), np.full_like(room(), 230)], ids=["room", "plain wall"])
+def test_a_jolt_and_someone_who_steps_before_the_lens_are_no_cut(before):
+    after = before[:, 14:].copy()
+    before, after[:, :100] = before.copy(), 20
+    before[40:140, 150:190] = 90
+    scene, photos = Scene(), [Photo(one[:, :320], (320, 180)) for one in (before, before, after)]
+    assert [scene.is_cut_to(photo) for photo in photos] == [True, False, False]
 
 
 def test_someone_else_in_the_same_place_is_a_new_track():

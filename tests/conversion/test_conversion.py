@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_tracks import walk
 from other_body import other_body
 
 from raybody import Reconstructor
@@ -89,3 +90,10 @@ def test_every_answer_is_in_the_users_model(model, body, photos, other_body_file
     assert {shape.body_model for shape in shapes} == {theirs.body.id} != {body.id}
     assert row.people[0].shape.measurements == person.shape.measurements
     assert conversion.row(row) == row
+
+
+def test_a_track_is_converted_as_each_of_its_frames_is(body, other_body_file):
+    conversion, (track, _, _) = Conversion.open(body, other_body_file), walk(body, frames=3)
+    converted = conversion.track(track)
+    assert converted.person_in(2) == conversion.person(track.person_in(2)) != track.person_in(2)
+    assert conversion.track(converted) == converted

@@ -39,6 +39,7 @@ class Actor:
     absent: range = range(0)
     flipped: list = field(default_factory=list)
     legs_swapped: list = field(default_factory=list)
+    shrunk: range = range(0)  # onto a part of the body
 
     @property
     def keypoints(self):
@@ -118,6 +119,8 @@ class Stage:
         errors = matrix_from_axis_angle(self._rng.normal(0, self._noise, (1, 24, 3)))
         rotations = actor.rotations[frame] @ errors
         translation = actor.translation[frame] * self._rng.normal(1, self._noise / 2)
+        if frame in actor.shrunk:
+            translation += 1.5 * actor.keypoints[frame].mean(axis=0)
         if frame in actor.legs_swapped:
             rotations[:, LEGS] = mirrored(rotations)[:, LEGS]
         if frame in actor.flipped:

@@ -18,6 +18,7 @@ _LEAN = np.radians([2, 5])  # how far people's own vertical is off: sideways, an
 _FOOTPRINT_M, _FOOTPRINT_ERROR_M, _MOST_FOOTPRINTS = 0.5, 0.03, 8
 _WEIGHT_AHEAD = 0.35  # of the ankles, in foot lengths
 _RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG = 0.8, 0.4, 24
+_LEAST_STILL_SHARE = 0.1  # with fewer resting feet than this, the lower foot stands in
 _LOWEST_SHARE = 0.3  # of footprints: the others may be on steps
 
 
@@ -38,6 +39,9 @@ class Stay:
         is_standing &= (seen.confidence[:, ANKLE_KEYPOINTS] > 0).all(axis=1)
         trunks = (keypoints[:, SHOULDER_KEYPOINTS] - keypoints[:, HIP_KEYPOINTS]).mean(axis=1)
         is_at_ease = is_standing & is_still.all(axis=1)
+        if is_still.sum() < _LEAST_STILL_SHARE * is_standing.sum():  # as in a sprint
+            heights = np.vecdot(points[:, ANKLE_KEYPOINTS], ups[:, None])
+            is_still = is_standing[:, None] & (heights <= heights[:, ::-1])
         return cls(ups[is_standing], trunks[is_at_ease], points[:, ANKLE_KEYPOINTS][is_still])
 
     def righted(self, seen: Evidence, up: Float[np.ndarray, " 3"]) -> Evidence:

@@ -61,7 +61,8 @@ class Follower:
     def _is_search_due(self, time_s: float, boxes: Boxes) -> bool:
         waited_s = time_s - self._searched_s
         is_anyone_lost = any(
-            trail.is_steady and trail.seen_s < self._previous_s for trail in self._active
+            trail.is_steady and (trail.seen_s < self._previous_s or trail.is_slipping)
+            for trail in self._active
         )
         if waited_s > (_WHEN_LOST_S if is_anyone_lost else _WHEN_CALM_S):
             return True
@@ -105,7 +106,7 @@ def _box_in(frame: Frame, trail: Trail) -> Box:
 def _distinct(found: list[Candidate], probed: list[Candidate]) -> list[Candidate]:
     """The box of someone who is hidden gives the person in front of them a second time."""
     kept = list(found)
-    for one in sorted(probed, key=lambda one: -one.glimpse.sureness[0]):
+    for one in sorted(probed, key=lambda one: -one.sureness):
         if all(one.gap_to(other.keypoints) > _SAME_PERSON for other in kept):
             kept.append(one)
     return kept

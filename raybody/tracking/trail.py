@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from raybody.geometry.boxes import Box, box_around_joints, size_of
+from raybody.geometry.boxes import Box, box_around, box_around_joints, centre_of, size_of
 from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.tracking.appearance import Colours, colour_gap, remembered
@@ -13,10 +13,11 @@ from raybody.tracking.best_views import BestViews
 from raybody.tracking.glimpses import Glimpses
 
 _ALL = np.ones(17, bool)
-_VELOCITY_MEMORY_S, _COASTS_S = 0.2, 0.8
+_MEMORIES_S, _COASTS_S = (0.2, 3.0), 0.8
 # In body sizes: how far keypoints stray from the forecast at once, and with each second unseen.
 _STRAY, _STRAY_PER_S = 0.22, 0.8
-_STEADY_SHARE = 0.45
+_STEADY_SHARE, _LEAST_ASPECT = 0.45, 0.55
+_DISTANCE_STRAY, _SLIPPING_SHARE = 0.4, 0.8
 _PARTS_BEFORE_JOINING = 256  # an array for each frame would take several times the memory
 
 
@@ -31,6 +32,14 @@ class Candidate:
     @property
     def keypoints(self) -> Float[np.ndarray, "17 2"]:
         return self.glimpse.keypoints_2d[0]
+
+    @property
+    def sureness(self) -> float:
+        return float(self.glimpse.sureness[0])
+
+    @property
+    def distance_m(self) -> float:
+        return float(np.linalg.norm(self.glimpse.keypoints_3d[0].mean(axis=0)))
 
     @property
     def size_px(self) -> float:
@@ -48,7 +57,7 @@ class Trail:
         self.first_viewpoint = self.last_viewpoint = viewpoint
         self.latest, self.first_s, self.seen_s = first, time_s, time_s
         self.times_found, self.times_missed = 1, 0  # by the finder; the misses are in a row
-        self._count = 1
+        self._count, self._usual_sureness, self._distance_m = 1, first.sureness, first.distance_m
         self.views = BestViews()
         self.views.add(time_s, first.glimpse, first.shape)
         self._parts, self._colours, self._velocity = [first.glimpse], first.colours, np.zeros(2)
@@ -56,7 +65,10 @@ class Trail:
     def add(self, time_s: float, viewpoint: int, seen: Candidate) -> None:
         elapsed_s = time_s - self.seen_s
         velocity = np.median(seen.keypoints - self.latest.keypoints, axis=0) / elapsed_s
-        self._velocity += (velocity - self._velocity) * elapsed_s / (elapsed_s + _VELOCITY_MEMORY_S)
+        quickly, slowly = (elapsed_s / (elapsed_s + memory_s) for memory_s in _MEMORIES_S)
+        self._velocity += quickly * (velocity - self._velocity)
+        self._distance_m += quickly * (seen.distance_m - self._distance_m)
+        self._usual_sureness += slowly * (seen.sureness - self._usual_sureness)
         self._colours = remembered(self._colours, seen.colours)
         self.latest, self.seen_s, self.last_viewpoint = seen, time_s, viewpoint
         self.views.add(time_s, seen.glimpse, seen.shape)
@@ -72,6 +84,11 @@ class Trail:
         return self._count > 1 and self._count > _STEADY_SHARE * span
 
     @property
+    def is_slipping(self) -> bool:
+        """A sudden doubt often means that the box has drifted off the person."""
+        return self.latest.sureness < _SLIPPING_SHARE * self._usual_sureness
+
+    @property
     def camera_moves(self) -> bool:
         return self.first_viewpoint != self.last_viewpoint
 
@@ -80,13 +97,17 @@ class Trail:
         return self._parts[0]
 
     def expected_box(self, time_s: float) -> Box:
-        return box_around_joints(self._expected_keypoints(time_s), _ALL)
+        """With room for a limb that was missed, which a tight box would hide from then on."""
+        box = box_around_joints(self._expected_keypoints(time_s), _ALL)
+        size = size_of(box)
+        return box_around(centre_of(box), np.maximum(size, _LEAST_ASPECT * size.max()))
 
     def mismatch(self, time_s: float, seen: Candidate) -> float:
         """In place, size and colours. Each is about 1 where it starts to be someone else's."""
         unseen_s = time_s - self.seen_s
         place = seen.gap_to(self._expected_keypoints(time_s)) / (_STRAY + _STRAY_PER_S * unseen_s)
-        size = np.log2(seen.size_px / self.latest.size_px) / (1 + unseen_s)
+        # A box that shrinks onto part of a body gives a whole one that is far away.
+        size = np.log(seen.distance_m / self._distance_m) / (_DISTANCE_STRAY * (1 + unseen_s))
         return float(np.linalg.norm([place, size, colour_gap(self._colours, seen.colours) / 1.5]))
 
     def _expected_keypoints(self, time_s: float) -> Float[np.ndarray, "17 2"]:

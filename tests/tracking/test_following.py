@@ -85,6 +85,12 @@ def test_someone_else_in_the_same_place_is_a_new_track():
     assert first_end == 24 and second_start >= 35
 
 
+def test_a_body_that_suddenly_shrinks_is_not_believed():
+    actor = acting(40, shrunk=range(15, 25))
+    (track,) = Stage(actor).track().tracks
+    assert abs(track.keypoints_3d - actor.keypoints).max() < 0.3
+
+
 def test_the_finder_rests_until_somebody_comes():
     stage = Stage(acting(90), acting(90, ((1.5, 0), (1.5, 0)), colour=BLUE, absent=range(50)))
     assert spans(stage.track()) == [[0, 89], [50, 89]] and stage.searches == 2

@@ -60,6 +60,11 @@ def test_whoever_stands_is_upright_with_planted_feet_across_windows(body, monkey
     assert abs(((vertices + track.transl[9]) @ rotation[1] + shift[1]).min()) < 0.02
 
 
+def test_feet_that_never_rest_still_show_the_floor():
+    (track,) = Stage(acting(30, ((-1.5, 0), (1.5, 0)), (90, 90))).track().tracks
+    assert degrees_between(track.floor_from_camera[1, :3], R_CAMERA_FLOOR[:, 1]) < 5
+
+
 @pytest.mark.parametrize("pixels_per_frame", [0.2, 6])
 def test_a_moving_camera_gives_one_track_and_no_floor(pixels_per_frame):
     stage = Stage(acting(40), backdrop=lambda frame: room()[:, int(frame * pixels_per_frame) :])

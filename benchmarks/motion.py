@@ -16,7 +16,7 @@ from raybody import Reconstructor
 from raybody.body.model import open_body
 from raybody.body.population import sample_betas
 from raybody.cli.output import counted, print_scores
-from raybody.geometry.boxes import box_of_mask, intersection_over_union
+from raybody.geometry.boxes import box_of_mask
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera
 from raybody.geometry.metrics import aligned_distance, mean_distance
 from raybody.geometry.rotations import matrix_from_6d, matrix_from_euler
@@ -41,8 +41,8 @@ CLIPS = {
         "14_04": 1,
     },
     "test": {
-        "08_02": 0, "39_01": 0, "09_01": 0, "09_12": 3, "02_03": 0, "02_04": 0.5, "02_05": 2,
-        "02_06": 2, "02_09": 2, "86_09": 4,
+        "06_01": 0, "08_04": 0, "39_05": 0, "39_10": 0, "09_05": 0, "09_11": 0, "02_07": 2,
+        "02_08": 3, "02_10": 5, "86_01": 6,
     },
 }  # fmt: skip
 
@@ -116,15 +116,11 @@ def scores(keypoints: np.ndarray, true: np.ndarray) -> dict[str, float]:
     }
 
 
-def frame_by_frame(model: Reconstructor, clip: Clip, has_boxes: bool) -> dict[int, np.ndarray]:
-    """The keypoints in each frame in which the person is found."""
-    keypoints = {}
-    for frame, box in zip(VideoReader(clip.video), clip.boxes, strict=True):
-        people = model.predict(frame.photo, boxes=[box] if has_boxes else None)
-        for person in people:
-            if person and intersection_over_union(person.box, box) > 0.5:
-                keypoints[frame.number] = person.keypoints_3d
-    return keypoints
+def frame_by_frame(model: Reconstructor, clip: Clip) -> dict[int, np.ndarray]:
+    """With the true boxes, which `track` does not get."""
+    frames = zip(VideoReader(clip.video), clip.boxes, strict=True)
+    people = (model.predict(frame.photo, boxes=[box])[0] for frame, box in frames)
+    return {number: person.keypoints_3d for number, person in enumerate(people) if person}
 
 
 def main(folder: Path, rate: float = 120, split: Split = "test", backgrounds: str = "") -> None:
@@ -134,8 +130,7 @@ def main(folder: Path, rate: float = 120, split: Split = "test", backgrounds: st
         clip = filmed(folder, rate, split, name, photos)
         track = model.track(clip.video)[0]
         answers = {
-            "frame by frame": frame_by_frame(model, clip, has_boxes=False),
-            "frame by frame, true boxes": frame_by_frame(model, clip, has_boxes=True),
+            "frame by frame": frame_by_frame(model, clip),
             "track": dict(zip(track.frames.tolist(), track.keypoints_3d, strict=True)),
         }
         for method, found in answers.items():

@@ -67,10 +67,11 @@ class Trail:
         velocity = np.median(seen.keypoints - self.latest.keypoints, axis=0) / elapsed_s
         quickly, slowly = (elapsed_s / (elapsed_s + memory_s) for memory_s in _MEMORIES_S)
         self._velocity += quickly * (velocity - self._velocity)
-        self._distance_m += quickly * (seen.distance_m - self._distance_m)
         self._usual_sureness += slowly * (seen.sureness - self._usual_sureness)
         self._colours = remembered(self._colours, seen.colours)
         self.latest, self.seen_s, self.last_viewpoint = seen, time_s, viewpoint
+        share = slowly if self.is_slipping else quickly
+        self._distance_m += share * (seen.distance_m - self._distance_m)
         self.views.add(time_s, seen.glimpse, seen.shape)
         self._parts.append(seen.glimpse)
         self._count += 1

@@ -27,11 +27,12 @@ from raybody.mocap.pose_set import Split
 from raybody.mocap.retarget import retarget
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.materials import Light
-from raybody.rendering.outfits import dress
+from raybody.rendering.outfits import Outfit, dress
 from raybody.rendering.scene import Shot, render_person
 from raybody.synthesis.renders import seeded
 
 RATE, LONGEST_S, SIZE = 30, 2.5, (960, 540)
+OUTFITS: tuple[Outfit, ...] = ("tight", "regular", "loose")
 # Each clip, and the second at which it starts. No weights were trained on the test's subjects.
 CLIPS = {
     "train": {
@@ -85,7 +86,7 @@ def filmed(folder: Path, rate: float, split: Split, name: str, backgrounds: Back
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     slopes = np.array(camera.centre_px) / camera.focal_px
     distance = ((abs(points - middle)[:, :2] + 0.25) / slopes - (points - middle)[:, 2:]).max()
-    person = dress(body, betas, rng.choice(["tight", "regular", "loose"]), rng)
+    person = dress(body, betas, OUTFITS[rng.integers(len(OUTFITS))], rng)
     background, light = backgrounds.sample(rng, SIZE), Light.random(rng)
     renders = [
         render_person(person, pose, background.copy(), Shot(camera, place, light))

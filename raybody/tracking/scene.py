@@ -119,7 +119,7 @@ def _carries_over(before: Grey, after: Grey) -> bool:
         around = tuple(slice(max(edge - _JOLT, 0), edge + _BLOCK + _JOLT) for edge in (top, left))
         if before[place].std() > _LEAST_CONTRAST / 2:
             likeness = cv2.matchTemplate(after[around], before[place], cv2.TM_CCOEFF_NORMED)
-            are_found.append(likeness.max() > _SAME_BLOCK)
+            are_found.append(bool(likeness.max() > _SAME_BLOCK))
         elif cv2.absdiff(before[place], after[place]).mean() < _LEAST_CONTRAST / 2:
             are_found.append(True)  # or a dancer before a plain wall would be all that counts
     return sum(are_found) > _CARRIED_SHARE * len(are_found)

@@ -28,6 +28,7 @@ def resized(skier, width):
     return encode_image(cv2.resize(load_image(skier), (width, 200)), "JPEG")
 
 
+@pytest.mark.slow
 def test_the_endpoint_s_table_is_label_s_though_a_replica_dies(run, server, skier, tmp_path):
     source = open_folder(tmp_path / "in")
     for number in range(80):

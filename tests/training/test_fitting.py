@@ -104,6 +104,7 @@ def test_a_version_1_run_goes_on_with_fresh_data_and_keeps_its_best_step(task, b
         fit(task, budget, open_folder(moved))
 
 
+@pytest.mark.slow
 def test_a_failed_save_costs_only_that_checkpoint_and_the_last_can_be_kept(task, budget, tmp_path):
     class FullAtTimes(LocalFolder):
         def write(self, name, data):

@@ -111,6 +111,7 @@ def started(command, env):
             job.kill()
 
 
+@pytest.mark.slow
 def test_a_run_on_two_nodes_and_s3_survives_a_killed_worker_and_driver(run, surreal, bucket):
     data, out = open_folder(f"{bucket}/data"), open_folder(f"{bucket}/run")
     for file in open_folder(surreal).files():

@@ -92,6 +92,7 @@ def test_s3_gives_the_same_table(run, labelled, source, bucket):
     assert "Labelled 0 images" in run("raybody", "label", remote, out).stdout
 
 
+@pytest.mark.slow
 def test_a_rerun_takes_in_changes(run, photos, tmp_path):
     source = shutil.copytree(photos, tmp_path / "photos")
     (source / "link.jpg").symlink_to(tmp_path / "later.jpg")

@@ -150,6 +150,7 @@ def test_western_names_are_read_from_windows_1252(tmp_path, name):
     assert read(tmp_path, f"path,subject\na/1.jpg,{name}\n", "cp1252") == [(name, None, 1)]
 
 
+@pytest.mark.slow
 def test_label_writes_a_fused_row_for_each_subject(run, model, photos, tmp_path):
     source = shutil.copytree(photos, tmp_path / "in")
     (source / "cut.jpg").write_bytes(b"x")

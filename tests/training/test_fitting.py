@@ -117,6 +117,7 @@ def test_a_failed_save_costs_only_that_checkpoint_and_the_last_can_be_kept(task,
     assert task.network.steps == STEPS
 
 
+@pytest.mark.slow
 def test_a_node_without_the_data_stops_the_run(task, budget, tmp_path):
     with pytest.raises(RaybodyError, match=r"--data \(.*\) is not on every node"):
         fit(task, budget, open_folder(tmp_path), {"--data": open_folder(tmp_path / "elsewhere")})

@@ -33,6 +33,7 @@ def tensors(samples, rows=slice(None)):
     return {name: torch.tensor(values[rows]) for name, values in samples.items()}
 
 
+@pytest.mark.slow
 def test_two_ray_workers_give_one_worker_s_gradients_and_validation(body, tmp_path):
     plan, samples, cpu = replace(PLAN, freeze_batch_norm=True), SAMPLES, CPU
 

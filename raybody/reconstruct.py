@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import batched, chain
+from functools import partial
 from typing import Any, Literal, get_args, overload
 
 import numpy as np
@@ -14,22 +14,22 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from raybody.conversion.records import Conversion
+from raybody.detection.front_end import FrontEnd
+from raybody.detection.sighting import Sighting
 from raybody.errors import ClipError, ImageError, OptionError, RaybodyError
 from raybody.geometry.camera import Camera
-from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import VideoInput, is_video, read_frames
-from raybody.perception.front_end import FrontEnd, Size
 from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
 from raybody.perception.run_lengths import encoded_mask
-from raybody.perception.sighting import Sighting
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.records.person import Person, Row, Sex, Shape, Skipped, SubjectRow
 from raybody.records.track import VIDEO_ADVICE, Track, VideoRow
 from raybody.runtime import Runtime
+from raybody.runtime.batching import in_order
 from raybody.shape.agreement import of_one_person, without_strangers
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
@@ -76,8 +76,8 @@ class Reconstructor:
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
-    quality: "default", or "best" for the large person network always, and slower image features.
-    self_occlusion: False leaves that step out of "multiview", as an ablation.
+    quality: "default", or "best" to add slower image features to the shape.
+    self_occlusion: False takes every keypoint from the picture, as an ablation.
     """
 
     def __init__(
@@ -104,7 +104,7 @@ class Reconstructor:
         self.model_id = self._convert.model_id(model_id(weights))
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
-        self._front_end, self._quality = FrontEnd(weights, runtime), quality
+        self._front_end = FrontEnd(runtime)
 
     def with_options(
         self, people: People, pose_method: PoseMethod, masks: bool = False
@@ -191,34 +191,38 @@ class Reconstructor:
         if given.has_people:
             [photo] = photos
             return self._describe_given(photo, given, known, picks, posed, measured)
-        numbered = enumerate(photos)
-        for index, photo in numbered:  # noqa: B007
-            if seen := self._sightings([photo])[0]:
+        sightings = enumerate(map(self._look_at, photos))
+        for index, sighting in sightings:  # noqa: B007
+            if sighting.detections:
                 break
         else:
-            return Description(photo, index, [], 0)
-        shapes, picked = self._shapes.from_sightings(seen), _picked(picks, index, len(seen))
+            return Description(sighting.photo, index, [], 0)
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        picked = _picked(picks, index, len(shapes))
         others = {
-            view: self._shapes.from_sightings([found[_picked(picks, view, len(found))]])[0]
-            for view, other in numbered
-            if (found := self._sightings([other])[0])
+            view: self._shapes.from_photo(other.shown, [found[_picked(picks, view, len(found))]])[0]
+            for view, other in sightings
+            if (found := other.landmarks)
         }
         names = [f"Image {view + 1}" for view in (index, *others)]
         shapes[picked] = _fused(of_one_person([shapes[picked], *others.values()], names), known)
-        people = self._fields(seen, [photo] * len(seen), shapes, posed, measured)
-        return Description(photo, index, people, 1 + len(others), picked, shapes=shapes)
+        people = self._fields(sighting, shapes, posed, measured)
+        return Description(sighting.photo, index, people, 1 + len(others), picked, shapes=shapes)
 
     def predict_batch(
         self, images: Iterable[ImageInput] | ImageInput
     ) -> list[list[Person] | ImageError]:
         """For each image, its people or the reason why it cannot be read."""
-        answers: list[list[Person] | ImageError] = []
+
+        def attempt(image: ImageInput) -> list[Person] | ImageError:
+            try:
+                return self.predict(image)
+            except ImageError as error:
+                return error
+
         with ThreadPoolExecutor(self.images_at_once) as pool:
-            loaded = pool.map(_photo_or_error, _several(images), buffersize=self.images_at_once)
-            for batch in batched(loaded, self.images_at_once, strict=False):
-                found = iter(self._people_in([one for one in batch if isinstance(one, Photo)]))
-                answers += [one if isinstance(one, ImageError) else next(found) for one in batch]
-        return answers
+            ahead = self.images_at_once - 1
+            return list(in_order(lambda one: pool.submit(attempt, one), _several(images), ahead))
 
     def predict_row(
         self,
@@ -351,22 +355,10 @@ class Reconstructor:
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
         self._people, self._pose_method, self._masks = people, pose_method, masks
 
-    @property
-    def _size(self) -> Size:
-        return "small" if self._people == "one" and self._quality != "best" else "large"
-
-    def _people_in(self, photos: Sequence[Photo]) -> list[list[Person]]:
-        """Photos, to boxes, to sightings, to shapes and poses, to people: each in one batch."""
-        by_photo = self._sightings(photos)
-        seen = list(chain.from_iterable(by_photo))
-        owners = [photo for photo, own in zip(photos, by_photo, strict=True) for _ in own]
-        people = iter(self._fields(seen, owners, self._shapes.from_sightings(seen)))
-        return [[self._person(next(people)) for _ in own] for own in by_photo]
-
-    def _sightings(self, photos: Sequence[Photo]) -> list[list[Sighting]]:
+    def _look_at(self, image: ImageInput) -> Sighting:
         front_end = self._front_end
-        look = front_end.everyone if self._people == "all" else front_end.main_person
-        return look([_pyramid(photo) for photo in photos], self._size)
+        detect = front_end.everyone if self._people == "all" else front_end.main_person
+        return Sighting.of(load_photo(image), detect)
 
     def _describe_given(
         self,
@@ -382,41 +374,41 @@ class Reconstructor:
             return Description(photo, 0, [], 0, None, everyone.skipped())
         picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
         boxes, keypoints = everyone.usable()
-        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size)
-        shapes = self._shapes.from_sightings(seen)
+        sighting = Sighting.of_boxes(photo, boxes, self._front_end)
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
-        fields = self._fields(seen, [photo] * len(seen), shapes, posed, measured, keypoints)
-        people = everyone.named(fields)
+        people = everyone.named(self._fields(sighting, shapes, posed, measured, keypoints))
         return Description(photo, 0, people, 1, picked, everyone.skipped(), shapes)
 
     def _fields(
         self,
-        seen: Sequence[Sighting],
-        photos: Sequence[Photo],
+        sighting: Sighting,
         shapes: Sequence[ShapeEstimate],
         posed: bool = True,
         measured: bool = True,
         keypoints: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> list[dict[str, Any]]:
-        """Those of a Person, for each sighting with its photo and its shape."""
-        cameras = [Camera.for_image(*photo.size, photo.focal_px) for photo in photos]
+        """Those of a Person, for each detection with its shape."""
         people: list[dict[str, Any]] = [
             {
-                "box": person.box,
-                "score": person.score,
-                "focal_length": camera.focal_px,
+                "box": sighting.box_in_photo(found.box),
+                "score": found.score,
+                "focal_length": sighting.focal_px,
                 "shape": shape.fields(measured),
-                "mask": encoded_mask(person.mask, person.box, photo.size) if self._masks else None,
             }
-            for person, photo, camera, shape in zip(seen, photos, cameras, shapes, strict=True)
+            for found, shape in zip(sighting.detections, shapes, strict=True)
         ]
-        if not (posed and people):
-            return people
-        betas = np.stack([shape.mean for shape in shapes])
-        poses = self._poses.estimate(seen, cameras, betas, self._pose_method, keypoints)
-        posed_fields = poses.fields(self._convert.source, betas)
-        return [one | pose for one, pose in zip(people, posed_fields, strict=True)]
+        for number, person in enumerate(people) if self._masks else ():
+            likelihood = partial(sighting.mask, number)
+            person["mask"] = encoded_mask(likelihood, person["box"], sighting.photo.size)
+        if posed:
+            betas = np.stack([shape.mean for shape in shapes])
+            poses = self._poses.estimate(sighting, betas, self._pose_method, keypoints).fields(
+                self._convert.source, betas
+            )
+            people = [person | pose for person, pose in zip(people, poses, strict=True)]
+        return people
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
@@ -428,21 +420,11 @@ class Reconstructor:
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""
         frames = read_frames(image, _VIDEO_FRAMES) if is_video(image) else [image]
-        return [one for frame in frames for one in self._largest_shape(load_photo(frame))]
+        return [one for frame in frames for one in self._largest_shape(self._look_at(frame))]
 
-    def _largest_shape(self, photo: Photo) -> list[ShapeEstimate]:
-        return self._shapes.from_sightings(self._sightings([photo])[0][:1])
-
-
-def _pyramid(photo: Photo) -> Pyramid:
-    return Pyramid(photo.pixels, photo.size)
-
-
-def _photo_or_error(image: ImageInput) -> Photo | ImageError:
-    try:
-        return load_photo(image)
-    except ImageError as error:
-        return error
+    def _largest_shape(self, sighting: Sighting) -> list[ShapeEstimate]:
+        largest = sighting.landmarks[:1]
+        return self._shapes.from_photo(sighting.shown, largest) if largest else []
 
 
 def _several(images: Any, axes_of_one: int = 3) -> Iterable[Any]:

@@ -7,4 +7,5 @@ _FOLDER = Path(__file__).parent
 OPEN_BODY = _FOLDER / "open_body.npz"
 SURVEY = _FOLDER / "survey.json"
 POSE_SET = _FOLDER / "cmu_poses.npz"
+INT8_RANGES = _FOLDER / "int8_ranges.json"
 WEIGHTS = _FOLDER / "weights"

@@ -4,7 +4,7 @@ import io
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, UInt8
 from PIL import Image
 from pycocotools import mask as coco_masks
 
@@ -16,10 +16,10 @@ from raybody.io.storage import Folder
 _VOC_OUTLINE = 255
 
 
-def decode_photo(folder: Folder, photo: AnnotatedPhoto) -> tuple[Pixels, Float[np.ndarray, " 2"]]:
-    """The pixels, and how many of them one unit of the labels spans, across and down."""
+def decode_photo(folder: Folder, photo: AnnotatedPhoto) -> tuple[Pixels, tuple[int, int]]:
+    """The pixels, which may be a scaled or squashed copy, and the size that the labels have."""
     decoded = load_photo(folder.read(photo.name))
-    return decoded.pixels, np.divide(decoded.pixels.shape[1::-1], photo.size or decoded.size)
+    return decoded.pixels, photo.size or decoded.size
 
 
 def decode_mask(
@@ -39,7 +39,7 @@ def decode_mask(
                 encoded = coco_masks.frPyObjects({"size": list(size), "counts": counts}, *size)
             case polygons:
                 assert isinstance(polygons, list)
-                width, height = photo.size or load_photo(folder.read(photo.name)).size
+                width, height = photo.size or decode_photo(folder, photo)[1]
                 drawn = [polygon for polygon in polygons if len(polygon) >= 6]
                 encoded = coco_masks.merge(coco_masks.frPyObjects(drawn, height, width))
         return 255 * np.ascontiguousarray(coco_masks.decode(encoded))

@@ -31,9 +31,7 @@ def write(data: AnnotatedPhotos, out: Folder, longest_side: int, quality: int) -
     """Photos keep their names and their labels' coordinates, so model labels fit both copies."""
 
     def pack(photo: AnnotatedPhoto) -> str:
-        pixels, scale = decode_photo(data.folder, photo)
-        width, height = (pixels.shape[1::-1] / scale).round().astype(int).tolist()
-        photo.size = width, height
+        pixels, photo.size = decode_photo(data.folder, photo)
         for person in photo.people:
             if isinstance(person.mask, MaskInPicture):
                 mask = decode_mask(data.folder, photo, person)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 import cv2
@@ -42,7 +43,7 @@ class LabelledPhoto:
     def boxes(self) -> Boxes:
         return np.reshape([person.box for person in self.labels.people], (-1, 4))
 
-    @property
+    @cached_property
     def scored(self) -> list[int]:
         """The people with six labelled limb joints, and a torso to measure by."""
         return [number for number, one in enumerate(self.labels.people) if torso_if_scored(one)]
@@ -53,10 +54,9 @@ def labelled_photos(annotations: str, split: str | None) -> Iterator[LabelledPho
     for labels in data:
         if split in (None, labels.split):
             try:
-                pixels, scale = decode_photo(data.folder, labels)
+                pixels, size = decode_photo(data.folder, labels)
             except ImageError as error:
                 raise RaybodyError(f"{data.folder.locate(labels.name)}: {error}") from error
-            size = (pixels.shape[1::-1] / scale).round().astype(int).tolist()
             stretched = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
             yield LabelledPhoto(data.folder, labels, stretched)
 
@@ -100,17 +100,18 @@ def score_from_true_boxes(weights: Weights, annotations: str, split: str | None)
     for photo in labelled_photos(annotations, split):
         own = [photo.labels.people[number] for number in photo.scored]
         people += own
-        masks = [decode_mask(photo.folder, photo.labels, person) for person in own]
-        boxes = photo.boxes[photo.scored]
+        pyramid, boxes = Pyramid(photo.pixels), photo.boxes[photo.scored]
+        seen = {size: front_end.sightings([pyramid], [boxes], size)[0] for size in sizes}
         for size in sizes:
-            [seen] = front_end.sightings([Pyramid(photo.pixels)], [boxes], size)
-            points[size] += [one.points[:17] - 0.5 for one in seen]
-            is_hidden[size] += [one.is_hidden[LIMB_KEYPOINTS] for one in seen]
-            for one, true in zip(seen, masks, strict=True):
-                if true is not None:
-                    grid = scaling(one.photo.bounds[2:] / true.shape[::-1]), true.shape[::-1]
-                    overlaps[size].append(_overlap(one.mask(*grid) > 0.5, true > 127))
-                    overlaps["box"].append(_overlap(box_mask(one.box, *grid) > 0, true > 127))
+            points[size] += [one.points[:17] - 0.5 for one in seen[size]]
+            is_hidden[size] += [one.is_hidden[LIMB_KEYPOINTS] for one in seen[size]]
+        for number, person in enumerate(own):
+            if (true := decode_mask(photo.folder, photo.labels, person)) is None:
+                continue
+            grid = scaling(pyramid.bounds[2:] / true.shape[::-1]), true.shape[::-1]
+            overlaps["box"].append(_overlap(box_mask(boxes[number], *grid) > 0, true > 127))
+            for size in sizes:
+                overlaps[size].append(_overlap(seen[size][number].mask(*grid) > 0.5, true > 127))
     if not people:
         raise RaybodyError(f"Nobody has six labelled limb joints. Check {annotations}.")
 

@@ -113,10 +113,11 @@ def scenes_of(photos: AnnotatedPhotos) -> Drawn:
 
 def scene_in(folder: Folder, photo: AnnotatedPhoto) -> tuple[Frame, float]:
     """And how many of its pixels one unit of the labels spans. A squashed copy is stretched."""
-    pixels, scales = decode_photo(folder, photo)
+    pixels, labelled_size = decode_photo(folder, photo)
+    scales = np.divide(pixels.shape[1::-1], labelled_size)
     scale = float(scales.max())
     if scale > 1.02 * scales.min():
-        size = (pixels.shape[1::-1] / scales * scale).round().astype(int).tolist()
+        size = np.multiply(labelled_size, scale).round().astype(int).tolist()
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
     people, unsure = (
         scale * np.reshape(boxes, (-1, 4))

@@ -38,13 +38,15 @@ from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.shape.masks import MaskInput
 from raybody.tracking.glimpses import Sighted
 from raybody.tracking.options import WHOLE_VIDEO, Progress, TrackOptions
+from raybody.trust.caveats import judged
+from raybody.trust.screening import Found, adult_views, without_side_view
 from raybody.weights import Weights
 
 People = Literal["all", "one"]
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
 # tests/test_model_id.py fails until then, and running it as a script raises it.
-_PIPELINE_VERSION = 4
+_PIPELINE_VERSION = 5
 _VIDEO_FRAMES = 24
 
 
@@ -56,7 +58,7 @@ class Description:
     views: int  # in which someone was found
     picked: int | None = 0  # among the people; none if the picked box got no body
     skipped: Sequence[Skipped] = ()
-    shapes: Sequence[ShapeEstimate] = ()  # the people's, with their covariances
+    shapes: Sequence[ShapeEstimate] = ()  # of given people, with their covariances
 
     def fields(self) -> dict[str, Any]:
         """Those of a Row that come from the photo."""
@@ -162,6 +164,7 @@ class Reconstructor:
         steer the poses, and stand in for missing `boxes`. `focal_length` is in pixels.
         `height_cm`, `mass_kg` and `sex` belong to the first person. Raises ImageError if the
         image cannot be read, and EvidenceError if it plainly contradicts the mass.
+        Whoever looks like a small child is left out, unless their box or height is given.
         """
         given = Given(boxes, keypoints, focal_length)
         found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex, given=given)
@@ -172,7 +175,6 @@ class Reconstructor:
         self,
         views: Iterable[ImageInput],
         height_cm: float | None = None,
-        posed: bool = True,
         measured: bool = True,
         picks: Sequence[int] = (),
         *,
@@ -190,24 +192,28 @@ class Reconstructor:
         photos = (given.with_lens(load_photo(view)) for view in _at_least_one(views))
         if given.has_people:
             [photo] = photos
-            return self._describe_given(photo, given, known, picks, posed, measured)
+            return self._describe_given(photo, given, known, picks, measured)
         sightings = enumerate(map(self._look_at, photos))
         for index, sighting in sightings:  # noqa: B007
-            if sighting.detections:
+            if (found := self._found(sighting, measured).given_height(height_cm, picks)).kept:
                 break
         else:
-            return Description(sighting.photo, index, [], 0)
-        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
-        picked = _picked(picks, index, len(shapes))
+            return Description(sighting.photo, index, [], 0, skipped=found.skipped())
+        picked = _picked(picks, index, len(found.kept))
         others = {
-            view: self._shapes.from_photo(other.shown, [found[_picked(picks, view, len(found))]])[0]
+            view: more.view(more.kept[_picked(picks, view, len(more.kept))])
             for view, other in sightings
-            if (found := other.landmarks)
+            if (more := self._found(other).given_height(height_cm, picks)).kept
         }
-        names = [f"Image {view + 1}" for view in (index, *others)]
-        shapes[picked] = _fused(of_one_person([shapes[picked], *others.values()], names), known)
-        people = self._fields(sighting, shapes, posed, measured)
-        return Description(sighting.photo, index, people, 1 + len(others), picked, shapes=shapes)
+        people, shapes, place = found.people, found.shapes, found.kept[picked]
+        if others or known != NOTHING_KNOWN:  # another shape needs another pose
+            names = [f"Image {view + 1}" for view in (index, *others)]
+            own = found.view(place) if others else shapes[place]
+            shapes[place] = _fused(of_one_person([own, *others.values()], names), known)
+            people = self._fields(sighting, shapes, measured)
+            people[place] = without_side_view(people[place]) if others else people[place]
+        people = found.of_kept(people)
+        return Description(sighting.photo, index, people, 1 + len(others), picked, found.skipped())
 
     def predict_batch(
         self, images: Iterable[ImageInput] | ImageInput
@@ -264,7 +270,7 @@ class Reconstructor:
             name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
             name = as_utf8(str(names[number] if names else name))
             try:
-                estimates += (found := self._largest_in(image))
+                estimates += (found := adult_views(self._largest_in(image), known.height_cm))
                 sources += [name] * len(found)
             except (ImageError, ClipError) as error:
                 errors.append(as_utf8(f"{name}: {error}"))
@@ -360,13 +366,18 @@ class Reconstructor:
         detect = front_end.everyone if self._people == "all" else front_end.main_person
         return Sighting.of(load_photo(image), detect)
 
+    def _found(self, sighting: Sighting, measured: bool = False) -> Found:
+        if not sighting.detections:
+            return Found.of([], [])
+        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        return Found.of(self._fields(sighting, shapes, measured), shapes)
+
     def _describe_given(
         self,
         photo: Photo,
         given: Given,
         known: Known,
         picks: Sequence[int],
-        posed: bool,
         measured: bool,
     ) -> Description:
         everyone = given.people(photo.size)
@@ -378,14 +389,13 @@ class Reconstructor:
         shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
-        people = everyone.named(self._fields(sighting, shapes, posed, measured, keypoints))
+        people = everyone.named(self._fields(sighting, shapes, measured, keypoints))
         return Description(photo, 0, people, 1, picked, everyone.skipped(), shapes)
 
     def _fields(
         self,
         sighting: Sighting,
         shapes: Sequence[ShapeEstimate],
-        posed: bool = True,
         measured: bool = True,
         keypoints: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> list[dict[str, Any]]:
@@ -402,19 +412,21 @@ class Reconstructor:
         for number, person in enumerate(people) if self._masks else ():
             likelihood = partial(sighting.mask, number)
             person["mask"] = encoded_mask(likelihood, person["box"], sighting.photo.size)
-        if posed:
-            betas = np.stack([shape.mean for shape in shapes])
-            poses = self._poses.estimate(sighting, betas, self._pose_method, keypoints).fields(
-                self._convert.source, betas
-            )
-            people = [person | pose for person, pose in zip(people, poses, strict=True)]
-        return people
+        betas = np.stack([shape.mean for shape in shapes])
+        poses = self._poses.estimate(sighting, betas, self._pose_method, keypoints)
+        pairs = zip(people, poses.fields(self._convert.source, betas), strict=True)
+        return [judged(person | pose, sighting.photo.size) for person, pose in pairs]
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
 
     def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
-        found = self.describe([photo], measured=False, given=Given(boxes))
+        """Nobody is skipped, since a doubt in a few frames would break their track."""
+        found = (
+            self._found(self._look_at(photo))
+            if boxes is None
+            else self.describe([photo], measured=False, given=Given(boxes))
+        )
         return list(zip(found.people, found.shapes, strict=True))
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
@@ -423,8 +435,8 @@ class Reconstructor:
         return [one for frame in frames for one in self._largest_shape(self._look_at(frame))]
 
     def _largest_shape(self, sighting: Sighting) -> list[ShapeEstimate]:
-        largest = sighting.landmarks[:1]
-        return self._shapes.from_photo(sighting.shown, largest) if largest else []
+        found = self._found(sighting)
+        return [found.view(0)] if found.people else []
 
 
 def _several(images: Any, axes_of_one: int = 3) -> Iterable[Any]:

@@ -130,6 +130,7 @@ class Stage:
         axis_angles = axis_angle_from_matrix(rotations[0])
         person = {
             "score": score,
+            "confidence": 0.7,
             "keypoints_2d": project(keypoints, CAMERA),
             "keypoint_confidence": np.full(17, 0.8),
             "occluded": np.zeros(17, bool),

@@ -24,6 +24,7 @@ TOLERANCES = {
     "keypoints_2d": 0.2,
     "keypoints_3d": 3e-3,
     "sizes": 0.1,
+    "confidence": 0.01,
 }
 
 

@@ -18,6 +18,7 @@ from safetensors import safe_open
 
 from raybody.cli.export import export
 from raybody.detection import springs
+from raybody.errors import RaybodyError
 from raybody.io.storage import open_folder
 from raybody.labelling.manifest import Manifest
 from raybody.labelling.parts import check_parts
@@ -165,3 +166,9 @@ def test_an_unfinished_run_resumes(stored, architecture):
         assert len(restored.network) + len(moments) == len(file.keys()) - 1  # less the header
     assert not any(values.any() for values in restored.network.values())
     assert {restored.step, *(int(state["step"]) for state in restored.optimiser.values())} == {3}
+
+
+@pytest.mark.parametrize("option", [{"min_confidence": 0.5}, {"without": ["small"]}])
+def test_labels_with_no_confidence_are_not_filtered_by_it(stored, tmp_path, option):
+    with pytest.raises(RaybodyError, match="older raybody"):
+        export(str(stored / "labels"), str(tmp_path), ["csv"], **option)

@@ -5,6 +5,7 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent
 
 OPEN_BODY = _FOLDER / "open_body.npz"
+CONFIDENCE = _FOLDER / "confidence.json"
 SURVEY = _FOLDER / "survey.json"
 POSE_SET = _FOLDER / "cmu_poses.npz"
 INT8_RANGES = _FOLDER / "int8_ranges.json"

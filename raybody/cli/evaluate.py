@@ -223,7 +223,7 @@ def keypoints(
     self_occlusion: Annotated[bool, Option(help="Turn it off for the paper's ablation.")] = True,
     weights: options.Weights = None,
 ) -> None:
-    """People found, PCK at 0.2 torso and masks: from whole photos, and from the true boxes."""
+    """People found, PCK at 0.2 torso, confidence and masks: from photos, and from true boxes."""
     from raybody.evaluation.keypoints import score_from_true_boxes, score_keypoints
     from raybody.reconstruct import Reconstructor
     from raybody.weights import Weights

@@ -35,6 +35,13 @@ def export(
     min_size: Annotated[
         int | None, Option(min=1, help="Only people whose box's longer side has this many pixels.")
     ] = None,
+    min_confidence: Annotated[
+        float | None, Option(min=0, max=1, help="Only people with this much confidence.")
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(help="Leave out people with these caveats, such as cut_off,hidden,small."),
+    ] = None,
     units: options.Units = "metric",
     body: options.Body = None,
     weights: options.Weights = None,
@@ -47,15 +54,15 @@ def export(
     from raybody.labelling.reading import open_rows
     from raybody.weights import Weights
 
+    filters = choose_filters(min_size, min_confidence, options.split_list(",".join(without or [])))
     reader, out = open_rows(table), open_new_folder(folder)
     conversion = Conversion.open(Weights.open(weights).body, body)
     if reader.holds_videos():
-        if t_pose or min_size or units != "metric":
+        if t_pose or filters or units != "metric":
             raise RaybodyError(f"{table} holds tracks. Give only --format, --body or --weights.")
         _export_tracks(reader, out, formats, conversion)
         return
     wanted = options.parse_formats(formats, get_args(Format), DEFAULT_FORMATS)
-    filters = choose_filters(min_size)
     exporter = Exporter(out, wanted, conversion, filters, t_pose, units)
     files = counted(reader.files, len(reader.files), "files")
     exporter.write(reader.photos(files), reader.subjects())

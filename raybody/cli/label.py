@@ -73,6 +73,7 @@ def label(
             "error": counts["error"],
             "read only in part": counts["truncated"] or None,
             "annotations with no body": counts["unanswered"] or None,
+            "children, skipped": counts["children"] or None,
             "other files, skipped": summary.other_files or None,
             "rows deleted": summary.dropped_images or None,
             "damaged parts, replaced": summary.damaged_parts or None,

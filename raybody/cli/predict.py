@@ -15,11 +15,13 @@ from raybody.cli.output import notify, printable, results
 from raybody.errors import EvidenceError, ImageError, RaybodyError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
     from raybody.export.result_folder import ResultFolder
     from raybody.export.units import Units
     from raybody.io.storage import Folder
     from raybody.reconstruct import Reconstructor
-    from raybody.records.person import Row, Shape, SubjectRow
+    from raybody.records.person import Person, Row, Shape, SubjectRow
 
 _PEOPLE_PER_TABLE = 3
 
@@ -108,12 +110,12 @@ def predict(
             saved.write_photo(path, photo, row)
     if as_json:
         print(json.dumps([row.model_dump() for row in rows]))
-    shapes = [
-        ((name or row.path) + (f" (person {number + 1})" if number else ""), person.shape)
+    measured = [
+        ((name or row.path) + (f" (person {number + 1})" if number else ""), person)
         for row in rows
         for number, person in enumerate(row.people)
     ]
-    _add_rows(csv, shapes, units)
+    _add_rows(csv, measured, units)
     sys.stdout.flush()
     os._exit(any(row.error for row in rows))  # freeing the networks would add a sixth to the wait
 
@@ -151,8 +153,17 @@ def _print_row(row: "Row", units: "Units") -> None:
         people = row.people[start : start + _PEOPLE_PER_TABLE]
         headers = (f"person {start + n + 1} (90% range)" for n in range(len(people)))
         table = Table("", *headers, box=None, padding=(0, 0, 0, 1))
-        table.add_row("box", *(" ".join(f"{x:.0f}" for x in person.box) for person in people))
+        table.add_row("box", *(_corners(person.box) for person in people))
+        table.add_row("confidence", *(f"{person.confidence:.2f}" for person in people))
+        if any(person.all_caveats for person in people):
+            table.add_row("caveats", *(" ".join(person.all_caveats) for person in people))
         _print_sizes(table, [person.shape for person in people], units)
+    for skipped in row.skipped:
+        results.print(f"No body for the box {_corners(skipped.box)}. {skipped.message}")
+
+
+def _corners(box: "Iterable[float] | None") -> str:
+    return " ".join(f"{x:.0f}" for x in (() if box is None else box))
 
 
 def _print_sizes(table: Table, shapes: "list[Shape]", units: "Units") -> None:
@@ -165,8 +176,6 @@ def _print_sizes(table: Table, shapes: "list[Shape]", units: "Units") -> None:
         table.add_row(
             name, *(f"{m.value:{form}} ({m.low:{form}}-{m.high:{form}})" for _, m in sizes)
         )
-    if any(shape.caveats for shape in shapes):
-        table.add_row("caveats", *(" ".join(shape.caveats) for shape in shapes))
     results.print(table)
 
 
@@ -182,16 +191,18 @@ def _report_fused(
         results.print(f"One person, from {row.images} views")
         _print_sizes(Table("", "value (90% range)", box=None, padding=(0, 0, 0, 1)), [shape], units)
         for caveat in shape.caveats:
-            results.print(SHAPE_ADVICE[caveat])
+            results.print(f"{caveat}: {SHAPE_ADVICE[caveat]}")
     if saved:
         saved.write_subject(row)
 
 
-def _add_rows(csv: Path | None, shapes: "list[tuple[str, Shape]]", units: "Units") -> None:
-    if csv and shapes:
+def _add_rows(
+    csv: Path | None, measured: "Sequence[tuple[str, Person | Shape]]", units: "Units"
+) -> None:
+    if csv and measured:
         from raybody.export.size_book import add_to_book
 
-        add_to_book(csv, shapes, units)
+        add_to_book(csv, measured, units)
 
 
 def _result_folder(folder: "Folder", model: "Reconstructor", units: "Units") -> "ResultFolder":

@@ -15,15 +15,19 @@ from raybody.datasets.annotations import HIDDEN, VISIBLE, AnnotatedPerson, Annot
 from raybody.datasets.coco import read_coco
 from raybody.datasets.decoding import decode_mask, decode_photo
 from raybody.errors import ImageError, RaybodyError
+from raybody.evaluation.trust import GOOD_OKS, oks, trust_scores
 from raybody.geometry.boxes import Boxes, intersection_over_union, size_of
 from raybody.geometry.camera import Camera, project
 from raybody.geometry.crops import Pyramid, box_mask, scaling
+from raybody.geometry.similarity import typical_area
 from raybody.geometry.skeletons import HIP_KEYPOINTS, LIMB_KEYPOINTS, SHOULDER_KEYPOINTS
 from raybody.io.images import Pixels
 from raybody.io.storage import Folder
 from raybody.perception.front_end import FrontEnd, Size
 from raybody.reconstruct import Reconstructor
+from raybody.records.person import Person
 from raybody.runtime import Runtime
+from raybody.trust.findings import Findings
 from raybody.weights import Weights
 
 Scores = dict[str, float | None]
@@ -48,6 +52,14 @@ class LabelledPhoto:
         """The people with six labelled limb joints, and a torso to measure by."""
         return [number for number, one in enumerate(self.labels.people) if torso_if_scored(one)]
 
+    def matches(self, people: list[Person]) -> dict[int, int]:
+        return match_boxes(self.boxes, np.reshape([person.box for person in people], (-1, 4)))
+
+    def area_of(self, person: AnnotatedPerson) -> float:
+        if (mask := decode_mask(self.folder, self.labels, person)) is None:
+            return typical_area(np.array(person.box))
+        return float(np.mean(mask > 127)) * self.pixels[..., 0].size
+
 
 def labelled_photos(annotations: str, split: str | None) -> Iterator[LabelledPhoto]:
     data = read_coco(annotations)
@@ -64,10 +76,11 @@ def labelled_photos(annotations: str, split: str | None) -> Iterator[LabelledPho
 def score_keypoints(model: Reconstructor, annotations: str, split: str | None) -> dict[str, Any]:
     """A missed person counts as wrong. The baseline puts the average pose into our boxes."""
     counts, everyone, found = Counter[str](), list[AnnotatedPerson](), list[AnnotatedPerson]()
-    ours = defaultdict(list)
+    ours, bodies = defaultdict(list), list[tuple[Person, float]]()
     for photo in labelled_photos(annotations, split):
         people, (height, width) = model.predict(photo.pixels), photo.pixels.shape[:2]
-        matches = match_boxes(photo.boxes, np.reshape([person.box for person in people], (-1, 4)))
+        matches = photo.matches(people)
+        bodies += [(people[place], value) for place, value in bodies_oks(photo, people).items()]
         counts.update(photos=1, reported=len(people), real=len(matches))
         everyone += [photo.labels.people[number] for number in photo.scored]
         for number in filter(matches.__contains__, photo.scored):
@@ -77,16 +90,34 @@ def score_keypoints(model: Reconstructor, annotations: str, split: str | None) -
             ours["keypoints_2d"].append(person.keypoints_2d)
             ours["keypoints_3d, projected"].append(project(person.keypoints_3d, camera))
             ours["boxes"].append(person.box)
+            ours["occluded"].append(person.occluded[LIMB_KEYPOINTS])
     if not found:
         raise RaybodyError(f"No person with labelled keypoints was found. Check {annotations}.")
     answers = {name: np.array(rows) for name, rows in ours.items()}
+    trust = _trust(bodies, answers.pop("occluded"), found)
     answers["average pose in the same boxes"] = _average_pose(found, answers.pop("boxes"))
     finding = {
         "found": _share(len(found), len(everyone)),
         "reported_are_real": _share(counts["real"], counts["reported"]),
     }
     rows = {name: finding | _pck(points, found, everyone) for name, points in answers.items()}
-    return {f"{counts['photos']} photos with {len(everyone)} scored people": rows}
+    return {
+        f"{counts['photos']} photos with {len(everyone)} scored people": rows,
+        f"{len(bodies)} reported bodies, of which a bad one has an OKS under {GOOD_OKS}": trust,
+    }
+
+
+def bodies_oks(photo: LabelledPhoto, people: list[Person]) -> dict[int, float]:
+    """Of the projected bodies that the labels can judge, by their place. One of nobody has 0."""
+    height, width = photo.pixels.shape[:2]
+    values = dict.fromkeys(range(len(people)), 0.0) if photo.labels.lists_everyone else {}
+    for number, place in photo.matches(people).items():
+        if (true := photo.labels.people[number]).keypoints is None:
+            values.pop(place, None)
+        else:
+            projected = Findings.of(vars(people[place]), (width, height)).projected
+            values[place] = oks(projected, true, photo.area_of(true))
+    return values
 
 
 def score_from_true_boxes(weights: Weights, annotations: str, split: str | None) -> dict[str, Any]:
@@ -156,6 +187,24 @@ def are_right(
     limits = _PCK_TORSOS * np.array(list(map(torso_if_scored, people)))[:, None]
     gaps = np.linalg.norm(keypoints - _keypoints(people)[..., :2], axis=-1)
     return gaps[:, LIMB_KEYPOINTS] < limits
+
+
+def _trust(
+    bodies: list[tuple[Person, float]],
+    occluded: Bool[np.ndarray, "found 12"],
+    found: list[AnnotatedPerson],
+) -> dict[str, Scores]:
+    true_oks = np.array([value for _, value in bodies])
+    flags = _keypoints(found)[:, LIMB_KEYPOINTS, 2]
+    claims = {
+        "confidence, and occluded": ([one.confidence for one, _ in bodies], occluded),
+        "score, and nothing hidden": ([one.score for one, _ in bodies], np.array(False)),
+    }
+    return {
+        name: trust_scores(np.array(sureness), true_oks)
+        | {"hidden_or_not": _balanced_accuracy(says_hidden, flags)}
+        for name, (sureness, says_hidden) in claims.items()
+    }
 
 
 def _pck(

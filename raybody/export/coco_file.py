@@ -56,6 +56,8 @@ def _annotation(person: Person) -> dict[str, Any]:
     }
     if person.mask and (area := int(coco_masks.area(person.mask))):
         annotation |= {"segmentation": person.mask, "area": area}
+    if person.confidence is not None:
+        annotation |= {"confidence": person.confidence, "caveats": person.all_caveats}
     if person.annotation_id is not None:
         annotation["annotation_id"] = person.annotation_id
     return annotation

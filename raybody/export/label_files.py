@@ -15,6 +15,7 @@ from raybody.export.coco_file import CocoFile
 from raybody.export.filters import Filter, kept_people
 from raybody.export.meshes import MeshFormat, PlacedBody
 from raybody.export.size_sheets import MeasurementsSheet, SizeSheet
+from raybody.export.spreadsheets import trust_cells
 from raybody.export.training_files import TrainingFile, four_d_humans, spin_and_camerahmr
 from raybody.export.units import Units
 from raybody.io.storage import Folder
@@ -118,7 +119,7 @@ class Exporter:
             else PlacedBody.posed(self._body, person)
         )
         photo = {"box": person.box, "image_size": row.size, "cam_int": row.camera_of(person).matrix}
-        self._write_meshes(stem, placed, photo)
+        self._write_meshes(stem, placed, photo | trust_cells(person))
 
     def _write_meshes(self, stem: str, placed: PlacedBody, photo: dict[str, Any]) -> None:
         for kind in self._mesh_formats:

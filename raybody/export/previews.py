@@ -21,13 +21,15 @@ _HEIGHT, _MAX_PHOTO_WIDTH = 640, 1400
 _LIGHT = Light(unit(np.array([-0.3, -0.5, -1.0])), np.full(3, 0.6), 0.45)
 _IN_CAPTION: tuple[MeasurementName, ...] = ("height_cm", "mass_kg")
 _PAPER, _INK = 245, (70, 70, 70)
+_FONT, _TAG_SCALE, _TAG_LINE_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.5, 19
 
 
 def draw_preview(
     photo: Photo, people: list[Person], body: BodyModel, units: Units = "metric"
 ) -> Pixels:
     """`people` must not be empty. They may lack their pose or their measurements."""
-    return beside_studio_views(draw_overlay(photo, people, body), people[0], body, units)
+    overlay = with_tags(draw_overlay(photo, people, body), people, photo.size)
+    return beside_studio_views(overlay, people[0], body, units)
 
 
 def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
@@ -48,6 +50,16 @@ def draw_overlay(photo: Photo, people: list[Person], body: BodyModel) -> Pixels:
     return cv2.addWeighted(drawn, 0.85, pixels, 0.15, 0)
 
 
+def with_tags(overlay: Pixels, people: list[Person], photo_size: tuple[int, int]) -> Pixels:
+    """Above each box: the person's number from 1, their confidence and their caveats."""
+    tagged, scale = overlay.copy(), overlay.shape[1] / photo_size[0]
+    for number, person in reversed(list(enumerate(people, start=1))):  # the largest on top
+        confidence = "" if person.confidence is None else f": {person.confidence:.2f}"
+        crown = scale * np.array([person.box[::2].mean(), person.box[1]])
+        _draw_tag(tagged, [f"{number}{confidence}", *person.all_caveats], crown)
+    return tagged
+
+
 def beside_studio_views(
     overlay: Pixels, person: Person, body: BodyModel, units: Units = "metric"
 ) -> Pixels:
@@ -66,6 +78,17 @@ def beside_studio_views(
     return np.hstack(panels)
 
 
+def _draw_tag(canvas: Pixels, lines: list[str], above: np.ndarray) -> None:
+    widths = [cv2.getTextSize(line, _FONT, _TAG_SCALE, 1)[0][0] + 6 for line in lines]
+    size = np.array([max(widths), _TAG_LINE_PX * len(lines)])
+    corner, room = above - size * (0.5, 1), canvas.shape[1::-1] - size
+    left, top = np.minimum(corner, room).clip(0).astype(int).tolist()
+    for line, width in zip(lines, widths, strict=True):
+        canvas[top : top + _TAG_LINE_PX, left : left + width] = _PAPER
+        top += _TAG_LINE_PX
+        cv2.putText(canvas, line, (left + 3, top - 5), _FONT, _TAG_SCALE, _INK, 1, cv2.LINE_AA)
+
+
 def _posed(dressed: DressedBody, person: Person) -> np.ndarray:
     return dressed.posed(matrix_from_axis_angle(person.axis_angles)) + person.transl
 
@@ -78,8 +101,7 @@ def _studio(person: DressedBody, vertices: np.ndarray, width: int, caption: str)
     canvas = drawn_over(
         np.full((_HEIGHT, width, 3), _PAPER, np.uint8), [(person, placed)], focal_px
     )
-    font = cv2.FONT_HERSHEY_SIMPLEX
-    return cv2.putText(canvas, caption, (14, _HEIGHT - 14), font, 0.6, _INK, 1, cv2.LINE_AA)
+    return cv2.putText(canvas, caption, (14, _HEIGHT - 14), _FONT, 0.6, _INK, 1, cv2.LINE_AA)
 
 
 def drawn_over(

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from raybody.export.units import Units, converted, unit_of
-from raybody.records.person import Shape
+from raybody.records.person import Person, Shape
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ENDINGS = {"value": "", "low": "_low", "high": "_high"}
@@ -26,6 +26,13 @@ def size_cells(shape: Shape, units: Units = "metric") -> dict[str, Any]:
         for name, size in sizes
         for field, ending in _ENDINGS.items()
     }
+
+
+def trust_cells(person: Person) -> dict[str, Any]:
+    """None for a person from an older table, who was never judged."""
+    if person.confidence is None:
+        return {}
+    return {"confidence": round(person.confidence, 3), "caveats": " ".join(person.all_caveats)}
 
 
 def size_headings(names: Iterable[str], units: Units) -> list[str]:

@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from raybody.errors import BodyError
 from raybody.export.spools import NpzSpool
+from raybody.export.spreadsheets import trust_cells
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_25, HIP_KEYPOINTS
 from raybody.io.storage import Folder
 from raybody.records.person import Person, Row
@@ -41,6 +42,7 @@ class TrainingFile:
                 "center": person.box[:2] + person.box_size / 2,
                 "cam_int": row.camera_of(person).matrix,
                 "trans_cam": person.transl,
+                **trust_arrays(person),
             }
             self._arrays.add(shared | self._layout(person))
 
@@ -48,6 +50,11 @@ class TrainingFile:
         if self.body_model:
             with out.writing(self.name) as file:
                 self._arrays.write(file, body_model=self.body_model, frame="camera")
+
+
+def trust_arrays(person: Person) -> dict[str, Any]:
+    """Every array of a file is as long as the others, so an older table's people get NaN."""
+    return {"confidence": np.nan, "caveats": ""} | trust_cells(person)
 
 
 def spin_and_camerahmr(person: Person) -> dict[str, Any]:

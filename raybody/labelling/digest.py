@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from raybody.io.storage import FileInfo
-from raybody.records.person import Row, Shape
+from raybody.records.person import Person, Row, Shape
 from raybody.records.track import VideoRow
 
 MAX_PICKS = 200
@@ -23,7 +23,17 @@ class Pick(BaseModel):
     file: FileInfo
     part: str
     row: int
-    confidence: float  # the mean over the largest person's keypoints
+    confidence: float  # of its least sure person
+    person: int = 0  # their place in the row
+    caveats: list[str] = []
+
+    @classmethod
+    def of(cls, people: list[Person], file: FileInfo, part: str, row: int) -> "Pick":
+        confidence, place = min((one.confidence or 0, place) for place, one in enumerate(people))
+        caveats = list[str](people[place].all_caveats)
+        return cls(
+            file=file, part=part, row=row, confidence=confidence, person=place, caveats=caveats
+        )
 
     @property
     def lot(self) -> int:
@@ -47,12 +57,13 @@ class Digest(BaseModel):
         for number, (row, file) in enumerate(zip(rows, files, strict=True)):
             digest._note_row(row, [person.shape for person in row.people])
             for skipped in row.skipped:
+                if skipped.reason == "child":
+                    digest.counts["children"] += 1
                 if skipped.annotation_id is not None:
                     digest.counts["unanswered"] += 1
                     digest.unanswered.append((row.path, skipped.message or skipped.reason))
             if row.people:
-                confidence = float(row.people[0].keypoint_confidence.mean())
-                found.append(Pick(file=file, part=part, row=number, confidence=confidence))
+                found.append(Pick.of(row.people, file, part, number))
         digest.least_confident = digest.sample = found
         digest._trim(picks)
         return digest

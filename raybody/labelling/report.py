@@ -48,12 +48,12 @@ def write_report(summary: Summary, previews: int, body: BodyModel, units: Units 
     present = set(folder.names())
     _delete_previews(summary.out, present - picks.keys())
 
-    def shown(name: str, pick: Pick) -> tuple[str, float, str] | None:
+    def shown(name: str, pick: Pick) -> tuple[str, Pick, str] | None:
         with suppress(StorageError):  # a picture is not worth the job
             if jpeg := folder.read(name) if name in present else _draw(pick, summary, body, units):
                 if name not in present:
                     folder.write(name, jpeg)
-                return as_utf8(pick.file.name), pick.confidence, base64.b64encode(jpeg).decode()
+                return as_utf8(pick.file.name), pick, base64.b64encode(jpeg).decode()
         return None
 
     with ThreadPoolExecutor(_THREADS) as pool:

@@ -12,12 +12,22 @@ from raybody.geometry.camera import Camera
 from raybody.io.storage import as_utf8
 
 Sex = Literal["female", "male"]
-ShapeCaveat = Literal["no_side_view", "cut_off", "views_disagree", "mass_disagrees"]
+ShapeCaveat = Literal["no_side_view", "cut_off", "views_disagree", "mass_disagrees", "child"]
 SHAPE_ADVICE: dict[ShapeCaveat, str] = {
     "no_side_view": "No picture is from the side, so depth is a guess. Add one.",
     "cut_off": "Part of the body is outside a picture. Step back until head and feet are in it.",
     "views_disagree": "The pictures disagree. Check that all show one person, in close clothes.",
     "mass_disagrees": "The weight is far from what the pictures show. Check it and its unit.",
+    "child": "The proportions are a small child's. The body model is of adults, and may not fit.",
+}
+Caveat = Literal["cut_off", "hidden", "seated", "side_view", "small", "child"]
+ADVICE: dict[Caveat, str] = {
+    "cut_off": SHAPE_ADVICE["cut_off"],
+    "hidden": "Much of the body is hidden, so those parts are a guess.",
+    "seated": "Sitting or crouching hides the waist and hips. Use a standing photo to measure.",
+    "side_view": "The photo is from the side, so widths are a guess. Add one from the front.",
+    "small": "The person is small in the photo. Move closer.",
+    "child": SHAPE_ADVICE["child"],
 }
 
 
@@ -106,8 +116,15 @@ class Person(_Record):
     transl: Vector
     focal_length: float
     shape: Shape
+    confidence: float | None = None  # the expected OKS of the projected body; older tables lack it
+    caveats: list[Caveat] = []
     mask: Mask | None = None
     annotation_id: str | None = None  # of the user's box or keypoints
+
+    @property
+    def all_caveats(self) -> list[Caveat | ShapeCaveat]:
+        """With those of the shape."""
+        return list(dict.fromkeys([*self.caveats, *self.shape.caveats]))
 
     @property
     def box_size(self) -> np.ndarray:
@@ -124,7 +141,7 @@ class Skipped(_Record):
     """Something that got no body."""
 
     box: Vector | None = None
-    reason: Literal["fragment", "crowd", "error"]
+    reason: Literal["fragment", "child", "crowd", "error"]
     annotation_id: str | None = None
     message: str | None = None
 

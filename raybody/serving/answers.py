@@ -11,7 +11,7 @@ from raybody.reconstruct import Reconstructor
 from raybody.records.person import Row
 from raybody.serving.formats import Result
 from raybody.serving.protocol import POSE, RECONSTRUCT, SHAPE, VIEWS_HEADER
-from raybody.serving.schema import Options, PoseRow, ShapeRow
+from raybody.serving.schema import POSE_FIELDS, Options, PoseRow, ShapeRow
 from raybody.serving.uploads import Upload
 
 _SEND_BYTES = " Send the file's bytes, as curl's --data-binary does, and not JSON, base64 or a URL."
@@ -41,14 +41,16 @@ def answer(model: Reconstructor, route: Route, uploads: list[Upload], options: O
     found = model.with_options(options.people, options.pose_method, options.masks).describe(
         _photos(uploads),
         options.height_cm,
-        route.posed,
         route.measured,
         picks=options.picks,
         mass_kg=options.mass_kg,
         sex=options.sex,
         given=options.given,
     )
-    row = route.row(path=uploads[found.index].name, model_id=model.model_id, **found.fields())
+    fields = found.fields()
+    if not route.posed:
+        fields["people"] = [person | dict.fromkeys(POSE_FIELDS) for person in found.people]
+    row = route.row(path=uploads[found.index].name, model_id=model.model_id, **fields)
     if found.picked is None:  # another person's mesh must not pass for the picked one's
         options = options.model_copy(update={"format": "json"})
     response = Result(row, found.picked or 0, found.photo, model.body, options).response()

@@ -8,8 +8,8 @@ from fastapi import Response
 
 from raybody.body.model import BodyModel
 from raybody.export.meshes import PlacedBody
-from raybody.export.previews import beside_studio_views, draw_overlay
-from raybody.export.spreadsheets import size_cells, to_csv
+from raybody.export.previews import beside_studio_views, draw_overlay, with_tags
+from raybody.export.spreadsheets import size_cells, to_csv, trust_cells
 from raybody.export.upright import upright
 from raybody.io.images import Photo, Pixels, encode_image
 from raybody.records.person import Person, Row
@@ -59,14 +59,16 @@ class Result:
             case "glb":
                 return self._mesh().to_bytes("glb")
             case "png":
-                preview = beside_studio_views(self._overlay, self._person, self.body, units)
+                tagged = with_tags(self._overlay, self.row.people, self.photo.size)
+                preview = beside_studio_views(tagged, self._person, self.body, units)
                 return encode_image(preview, "PNG")
             case "overlay":
                 return encode_image(self._overlay, "JPEG")
             case "csv":
                 shape = self._person.shape
                 sizes = size_cells(shape, units) if shape.measurements else {}
-                return to_csv(pd.DataFrame([{"path": self.row.path} | sizes]))
+                cells = {"path": self.row.path} | sizes | trust_cells(self._person)
+                return to_csv(pd.DataFrame([cells]))
             case "table":
                 return Table.of(self._person, self.options).model_dump_json().encode()
         return self.row.model_dump_json().encode()

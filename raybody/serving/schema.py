@@ -17,7 +17,7 @@ from raybody.shape.height import parse_height
 from raybody.shape.known import parse_sex
 from raybody.shape.mass import parse_mass
 
-_POSE_FIELDS = (
+POSE_FIELDS = (
     "keypoints_2d", "keypoint_confidence", "occluded", "keypoints_3d",
     "global_orient", "body_pose", "transl",
 )  # fmt: skip
@@ -54,10 +54,10 @@ class Options(BaseModel):
 
     people: People = Field("all", description="Everyone, or only the main person, which is faster.")
     person: str = Field(
-        "0",
+        None,  # type: ignore[assignment]
         pattern=r"^[0-9]{1,3}(,[0-9]{1,3})*$",
         max_length=4 * MAX_IMAGES,
-        description="Who is picked, as a place in `people`: 0 is the largest. "
+        description="Who is picked, as a place in `people`: 0, the largest, by default. "
         "For several images, give one number each, as in `2,0`. "
         "With `boxes` or `keypoints`, it is a place among those.",
     )
@@ -101,7 +101,8 @@ class Options(BaseModel):
 
     @property
     def picks(self) -> list[int]:
-        return [int(number) for number in self.person.split(",")]
+        """Empty if nobody is picked: a height then vouches for the largest person found."""
+        return [int(number) for number in self.person.split(",")] if self.person else []
 
 
 class ClipOptions(BaseModel):
@@ -129,5 +130,5 @@ def _row_of(name: str, **changed: Any) -> type[Row]:
     return create_model(f"{name}Row", __base__=Row, people=(list[person], []))
 
 
-ShapeRow = _row_of("Shape", **dict.fromkeys(_POSE_FIELDS, _NULL))
+ShapeRow = _row_of("Shape", **dict.fromkeys(POSE_FIELDS, _NULL))
 PoseRow = _row_of("Pose", shape=(create_model("Betas", __base__=Shape, measurements=_NULL), ...))

@@ -3,9 +3,10 @@
 from pydantic import BaseModel
 
 from raybody.export.units import Units, as_text, converted
-from raybody.records.person import SHAPE_ADVICE, Measurement, Person
+from raybody.records.person import ADVICE, SHAPE_ADVICE, Measurement, Person
 from raybody.serving.schema import Options
 
+_CONFIDENCE = "Confidence {:.2f} of 1. Under 0.5, the body probably does not match the photo."
 _NO_HEIGHT = "A photo does not show size. Give the height to narrow every range."
 # Head to foot, and girths before lengths.
 _LABELS = {
@@ -46,7 +47,10 @@ class Table(BaseModel):
         sizes = sorted(
             (person.shape.measurements or {}).items(), key=lambda one: list(_LABELS).index(one[0])
         )
-        notes = [SHAPE_ADVICE[caveat] for caveat in person.shape.caveats]
+        advice = [ADVICE[caveat] for caveat in person.caveats]
+        advice += [SHAPE_ADVICE[caveat] for caveat in person.shape.caveats]
+        notes = [] if person.confidence is None else [_CONFIDENCE.format(person.confidence)]
+        notes += dict.fromkeys(advice)
         if options.height_cm is None:
             notes.append(_NO_HEIGHT)
         return cls(lines=[_line(name, size, options.units) for name, size in sizes], notes=notes)

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from raybody.geometry.boxes import area, bounding_box, clipped, size_of
 from raybody.geometry.camera import Camera, project
-from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
+from raybody.geometry.skeletons import KEYPOINTS
 from raybody.records.track import Track
 from raybody.shape.estimate import ShapeEstimate
 from raybody.tracking.evidence import Evidence
@@ -51,6 +51,8 @@ class Draft:
         self.viewpoint = None if trail.camera_moves else trail.first_viewpoint
         self._number, self._shape, self._footage = number, shape, footage
         self._frames = np.arange(glimpses.frames[0], glimpses.frames[-1] + 1)
+        self._confidence = np.zeros(len(self._frames))
+        self._confidence[glimpses.frames - self._frames[0]] = glimpses.confidence
         times_s = footage.times_s[self._frames - footage.first_frame]
         self._seen = untangled(Evidence.of(glimpses, times_s, shape.body, shape.mean))
         self._puppet = Puppet(shape.body, shape.mean)
@@ -77,7 +79,7 @@ class Draft:
             frames=self._frames,
             times_s=self._seen.times_s,
             box=self._footage.boxes_around(keypoints_2d),
-            confidence=self._seen.confidence[:, LIMB_KEYPOINTS].mean(axis=1),
+            confidence=self._confidence,
             keypoints_2d=keypoints_2d,
             occluded=self._seen.occluded,
             keypoints_3d=self._motion.points[:, KEYPOINTS],

@@ -22,6 +22,7 @@ class Glimpses:
 
     frames: Int[np.ndarray, " frames"]
     score: Float[np.ndarray, " frames"]
+    confidence: Float[np.ndarray, " frames"]
     betas: Float[np.ndarray, "frames betas"]
     keypoints_2d: Float[np.ndarray, "frames 17 2"]
     keypoint_confidence: Float[np.ndarray, "frames 17"]
@@ -35,6 +36,7 @@ class Glimpses:
         return cls(
             frames=np.array([frame]),
             score=np.array([person["score"]], np.float32),
+            confidence=np.array([person["confidence"]], np.float32),
             betas=np.array([betas], np.float32),
             keypoints_2d=np.array([person["keypoints_2d"]], np.float32),
             keypoint_confidence=np.array([person["keypoint_confidence"]], np.float32),

@@ -15,10 +15,12 @@ from raybody.runtime import Runtime
 
 
 def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
-    (scores,) = score_keypoints(model, str(photos.parent / "annotations.json"), None).values()
+    scores, trust = score_keypoints(model, str(photos.parent / "annotations.json"), None).values()
     assert scores["keypoints_2d"]["found"] == 1
     ours, projected, average = (row["pck_visible"] for row in scores.values())
     assert min(ours, projected) > 0.7 > average
+    ours = trust["confidence, and occluded"]
+    assert ours["good_bodies"] >= 4 and ours["bad_bodies"] < 0.5
 
 
 @pytest.mark.parametrize(("network", "size"), [(POSE_DETECTOR, 224), (POSE_LANDMARKS, 256)])

@@ -24,8 +24,12 @@ class Photo {
   get finding() {
     if (!this.answer) return this.problem ?? "Waiting…";
     const count = this.people.length;
-    if (count === 0) return "Nobody was found, so it is not used.";
-    return count === 1 ? "1 person" : `Person ${this.picked + 1} of ${count}`;
+    const children = this.answer.row.skipped.filter(({ reason }) => reason === "child").length;
+    const who = children === 1 ? "Someone who looks like a small child is" : `${children} who look like small children are`;
+    const leftOut = `${who} left out: the body model is of adults.`;
+    if (count === 0) return children ? `${leftOut} If that is wrong, add a photo of them standing.` : "Nobody was found, so it is not used.";
+    const found = count === 1 ? "1 person" : `Person ${this.picked + 1} of ${count}`;
+    return children ? `${found}. ${leftOut}` : found;
   }
 
   setAnswer(answer) {

@@ -1,0 +1,1 @@
+"""How far to trust each finished person: confidence, caveats, and who gets no body."""

@@ -1,0 +1,63 @@
+"""Which of the people who were found get a body."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from raybody.errors import ImageError
+from raybody.records.person import Skipped
+from raybody.shape.estimate import ShapeEstimate
+
+_CHILD = "This looks like a small child, and the body model is of adults."
+
+
+@dataclass(frozen=True)
+class Found:
+    """Everyone in one photo, largest first."""
+
+    people: list[dict[str, Any]]  # each Person's fields
+    shapes: list[ShapeEstimate]
+    kept: list[int]  # the places of those who get a body
+
+    @classmethod
+    def of(cls, people: list[dict[str, Any]], shapes: list[ShapeEstimate]) -> Self:
+        adults = [place for place, one in enumerate(people) if "child" not in one["caveats"]]
+        return cls(people, shapes, adults)
+
+    def given_height(self, height_cm: float | None, picks: Sequence[int]) -> Self:
+        """A height vouches for the largest person, unless it is for a pick among the others."""
+        if height_cm is None or not self.people or (picks and self.kept):
+            return self
+        return replace(self, kept=sorted({0, *self.kept}))
+
+    def of_kept[Item](self, everyone: Sequence[Item]) -> list[Item]:
+        return [everyone[place] for place in self.kept]
+
+    def skipped(self) -> list[Skipped]:
+        message = f"{_CHILD} If it is an adult, give their height or their box."
+        return [
+            Skipped(box=person["box"], reason="child", message=message)
+            for place, person in enumerate(self.people)
+            if place not in self.kept
+        ]
+
+    def view(self, place: int) -> ShapeEstimate:
+        """That person's shape, with what a fusion must know about this photo of them."""
+        caveats = self.people[place]["caveats"]
+        shape = replace(self.shapes[place], is_side_view="side_view" in caveats)
+        return shape.with_caveats(*(one for one in ("cut_off", "child") if one in caveats))
+
+
+def adult_views(views: list[ShapeEstimate], height_cm: float | None) -> list[ShapeEstimate]:
+    """Of one photo or video. Raises if most show a child, and no height says otherwise."""
+    adults = [view for view in views if "child" not in view.caveats]
+    if 2 * len(adults) >= len(views):
+        return adults
+    if height_cm is None:
+        raise ImageError(f"{_CHILD} If it is an adult, give their height.")
+    return views
+
+
+def without_side_view(person: dict[str, Any]) -> dict[str, Any]:
+    """The side photo of a pair is no caveat."""
+    return person | {"caveats": [one for one in person["caveats"] if one != "side_view"]}

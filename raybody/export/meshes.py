@@ -47,9 +47,8 @@ class PlacedBody:
             return self._to_npz(more)
         import trimesh
 
-        from raybody.export.smplx_mesh import posed_vertices
-
-        vertices = posed_vertices(self.body, self._smplx_parameters())
+        rotations = matrix_from_axis_angle(self.axis_angles)
+        vertices = self.body.posed_vertices(self.betas, rotations) + self.translation
         trimesh.Trimesh(vertices, self.body.faces, process=False).export(file := io.BytesIO(), kind)
         return file.getvalue()
 

@@ -12,7 +12,7 @@ from raybody.io.images import Pixels
 from raybody.io.storage import FileInfo, open_folder
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS, Outfit
-from raybody.synthesis.filming import Filming, Subject
+from raybody.synthesis.filming import FilmedPerson, Filming
 
 _SUBJECTS, _FRAMES, _SIZE = 12, 12, 320
 
@@ -34,7 +34,7 @@ def rendered_subjects(bodies: BodyFamily, backgrounds: str | None) -> DataSet:
 @dataclass(frozen=True)
 class _RenderedClip(Clip):
     filming: Filming
-    person: Subject
+    person: FilmedPerson
     clothes: Outfit
     seed: int
 

@@ -12,7 +12,7 @@ from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_18, SHOULDER_KEYPOINTS
 from raybody.io.storage import Folder
 from raybody.io.videos import encode_video
 from raybody.rendering.scene import Render
-from raybody.synthesis.filming import Filming, Subject
+from raybody.synthesis.filming import FilmedPerson, Filming
 
 
 def write_people_snapshot(filming: Filming, count: int, size: int, out: Folder) -> Iterator[None]:
@@ -28,7 +28,7 @@ def write_people_snapshot(filming: Filming, count: int, size: int, out: Folder) 
         yield
 
 
-def _write_sequence(renders: list[Render], subject: Subject, name: str, out: Folder) -> None:
+def _write_sequence(renders: list[Render], subject: FilmedPerson, name: str, out: Folder) -> None:
     camera, (height, width) = renders[0].camera, renders[0].mask.shape
     keypoints = np.ones((len(renders), 18, 3), np.float32)
     keypoints[:, COCO_FROM_OPENPOSE_18, :2] = [render.keypoints_2d for render in renders]

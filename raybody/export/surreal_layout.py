@@ -21,7 +21,7 @@ from raybody.io.videos import encode_video
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.rendering.materials import Light
 from raybody.rendering.scene import Render, Shot
-from raybody.synthesis.filming import Filming, Subject
+from raybody.synthesis.filming import FilmedPerson, Filming
 
 _CAMERA_LOCATION = np.array([8.0, -1.0, 0.0])
 _BROKEN_CLIP, _ONE_FRAME_CLIP, _SHORT_CLIP = 5, 6, 7
@@ -54,7 +54,7 @@ def write_surreal(filming: Filming, count: int, out: Folder) -> Iterator[None]:
 
 
 def _film(
-    filming: Filming, subject: Subject, split: Split, frames: int, rng: np.random.Generator
+    filming: Filming, subject: FilmedPerson, split: Split, frames: int, rng: np.random.Generator
 ) -> list[Render]:
     mocap = (filming.mocap or cmu_poses(split)).axis_angles
     poses = matrix_from_axis_angle(
@@ -67,7 +67,7 @@ def _film(
     return list(filming.film(subject, outfit, poses, shot, (WIDTH, HEIGHT), rng))
 
 
-def _info(renders: list[Render], subject: Subject, turn: float, name: str) -> dict[str, Any]:
+def _info(renders: list[Render], subject: FilmedPerson, turn: float, name: str) -> dict[str, Any]:
     count, translation = len(renders), renders[0].translation
     zrot = np.full(count, turn)
     rotations = np.stack([render.local_rotations for render in renders])

@@ -35,7 +35,15 @@ MAX_PIXELS = 250_000_000
 SIGNATURE_BYTES = 32
 _ENOUGH_PIXELS = 700_000  # the networks look at 0.2 megapixels, and at people 256 pixels tall
 _LARGE_PIXELS, _ONE_LARGE_DECODE = 30_000_000, threading.Lock()  # each needs up to 2 GB
-_TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), start=2))  # by orientation
+_TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _QUARTER_TURNS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
 _THUMBNAIL_SIDE = 512
 

@@ -46,8 +46,8 @@ class ShapeLoss(nn.Module):
         if evidence.requires_grad:
             precision = self.prior_precision + evidence @ evidence.mT
             # A model's own labels would teach the spread that the model is always right.
-            surprise = batch["is_true"] * _surprise(mean - true, precision)
-            loss = loss + _LIKELIHOOD_WEIGHT * surprise.mean()
+            unlikelihood = batch["is_true"] * _negative_log_likelihood(mean - true, precision)
+            loss = loss + _LIKELIHOOD_WEIGHT * unlikelihood.mean()
             if has_groups:
                 loss = loss + _FUSION_WEIGHT * self._fusion_error(mean, precision, batch)
         return {
@@ -84,8 +84,10 @@ class ShapeLoss(nn.Module):
         return self.template + (betas @ self.shapedirs.flatten(0, 1).T).unflatten(-1, (-1, 3))
 
 
-def _surprise(error: Float[Tensor, "batch betas"], precision: Tensor) -> Float[Tensor, " batch"]:
-    """The Gaussian's negative log likelihood, less a constant."""
+def _negative_log_likelihood(
+    error: Float[Tensor, "batch betas"], precision: Tensor
+) -> Float[Tensor, " batch"]:
+    """Under a Gaussian, less a constant."""
     factor = torch.linalg.cholesky_ex(precision).L
     whitened = (error[:, None] @ factor)[:, 0]
     return whitened.square().sum(dim=1) / 2 - factor.diagonal(dim1=1, dim2=2).log().sum(dim=1)

@@ -28,7 +28,7 @@ _SEQUENCES: dict[str, tuple[Outfit, ...]] = {
 
 
 @dataclass(frozen=True)
-class Subject:
+class FilmedPerson:
     gender: Gender
     body: BodyModel
     betas: Float[np.ndarray, " betas"]
@@ -47,10 +47,10 @@ class Filming:
     def rng(self, number: int) -> np.random.Generator:
         return seeded(self.split, self.seed, number, 1)
 
-    def subject(self, is_male: bool, rng: np.random.Generator) -> Subject:
+    def subject(self, is_male: bool, rng: np.random.Generator) -> FilmedPerson:
         gender: Gender = "male" if is_male else "female"
         body = self.bodies.by_gender.get(gender, self.bodies.target)
-        return Subject(gender, body, sample_betas(body, rng, 1)[0])
+        return FilmedPerson(gender, body, sample_betas(body, rng, 1)[0])
 
     def wardrobe(self, rng: np.random.Generator) -> dict[str, Outfit]:
         """One person's outfits, under the names of People Snapshot's sequences."""
@@ -58,7 +58,7 @@ class Filming:
         return {name: kinds[rng.integers(len(kinds))] for name, kinds in allowed.items() if kinds}
 
     def turn_around(
-        self, subject: Subject, outfit: Outfit, size: int, rng: np.random.Generator
+        self, subject: FilmedPerson, outfit: Outfit, size: int, rng: np.random.Generator
     ) -> Iterator[Render]:
         poses = sample_poses(
             rng, self.frames, self.mocap or cmu_poses(self.split), standing=1, seated=0
@@ -73,7 +73,7 @@ class Filming:
 
     def film(
         self,
-        subject: Subject,
+        subject: FilmedPerson,
         outfit: Outfit,
         poses: Float[np.ndarray, "frames 24 3 3"],
         shot: Shot,

@@ -22,7 +22,12 @@ from raybody.shape.loss import ShapeLoss
 from raybody.training import subject_labels
 from raybody.training.recipes import Overrides, Recipe, RecipeName, recipe_for
 from raybody.training.shape_data import ShapeData, encode_clips, score_network
-from raybody.training.subject_labels import LabelSource, Subject, find_subjects, label_subjects
+from raybody.training.subject_labels import (
+    LabelSource,
+    RecordedSubject,
+    find_subjects,
+    label_subjects,
+)
 from raybody.training.task import Job, Task
 from raybody.weights import Phase1Data, Weights
 
@@ -85,7 +90,7 @@ class Phase2:
             settings, folders, tuning.prepare, choice, subjects,
         )  # fmt: skip
 
-    def _divide(self, data: DataSet) -> tuple[list[Subject], list[Subject]]:
+    def _divide(self, data: DataSet) -> tuple[list[RecordedSubject], list[RecordedSubject]]:
         subjects = find_subjects(data, self.references, self.labels)
         if unknown := set(self.test_subjects) - {subject.name for subject in subjects}:
             raise RaybodyError(
@@ -133,8 +138,8 @@ class _FineTuning:
     bodies: BodyFamily
     recipe: Recipe
     earlier: ShapeData
-    trained: list[Subject]
-    tested: list[Subject]
+    trained: list[RecordedSubject]
+    tested: list[RecordedSubject]
     data_name: str
     notify: Callable[[str], None]
 
@@ -171,7 +176,9 @@ class _FineTuning:
         network = self.base.module("shape")
         return Task(network, loss, plan, stream, validation, finish, keeps_best=False)
 
-    def _labelled_clips(self, out: Folder, on_fault: OnFault) -> tuple[Clips, list[Subject]]:
+    def _labelled_clips(
+        self, out: Folder, on_fault: OnFault
+    ) -> tuple[Clips, list[RecordedSubject]]:
         entries = label_subjects(self.trained, self.base, self.bodies, on_fault)
         labels = {entry.subject.name: entry.label for entry in entries}
         others = [s for s in self.trained + self.tested if s.name not in labels]
@@ -187,13 +194,13 @@ class _FineTuning:
             )
         return Clips.surveyed(clips, self.bodies, self.recipe.sampling, labels), others
 
-    def _training_clips(self, subject: Subject) -> list[Clip]:
+    def _training_clips(self, subject: RecordedSubject) -> list[Clip]:
         if self.recipe.trains_on_reference or subject.is_known:
             return subject.clips
         reference = {clip.file.name for clip in subject.reference}
         return [clip for clip in subject.clips if clip.file.name not in reference]
 
-    def _test_samples(self, subjects: list[Subject], on_fault: OnFault) -> Samples:
+    def _test_samples(self, subjects: list[RecordedSubject], on_fault: OnFault) -> Samples:
         """Empty unless the data gives their true shapes, in a body model that is at hand."""
         clips = []
         for clip in spread_over(

@@ -42,7 +42,7 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class Subject:
+class RecordedSubject:
     name: str
     clips: list[Clip]
     reference: list[Clip]
@@ -51,27 +51,29 @@ class Subject:
 
 @dataclass(frozen=True)
 class SubjectLabel:
-    subject: Subject
+    subject: RecordedSubject
     label: Label
     estimates: Float[np.ndarray, "frames betas"] | None = None
 
 
-def find_subjects(data: DataSet, references: tuple[str, ...], source: LabelSource) -> list[Subject]:
+def find_subjects(
+    data: DataSet, references: tuple[str, ...], source: LabelSource
+) -> list[RecordedSubject]:
     """A subject's reference is the first of `references` that they have, in any letter case."""
     by_name = defaultdict(list)
     for clip in data.clips:
         by_name[clip.subject].append(clip)
 
-    def subject(name: str, clips: list[Clip]) -> Subject:
+    def subject(name: str, clips: list[Clip]) -> RecordedSubject:
         worn = ([c for c in clips if _folded(c.outfit) == _folded(r)] for r in references)
         is_known = name in data.scanned_subjects or source == "truth"
-        return Subject(name, clips, next(filter(None, worn), []), is_known)
+        return RecordedSubject(name, clips, next(filter(None, worn), []), is_known)
 
     return [subject(name, clips) for name, clips in by_name.items()]
 
 
 def label_subjects(
-    subjects: list[Subject], weights: Weights, bodies: BodyFamily, on_fault: OnFault
+    subjects: list[RecordedSubject], weights: Weights, bodies: BodyFamily, on_fault: OnFault
 ) -> list[SubjectLabel]:
     """Leaves out those whose reference is damaged, or shows nobody."""
     labels = []
@@ -82,7 +84,9 @@ def label_subjects(
     return labels
 
 
-def to_parquet(labels: list[SubjectLabel], unlabelled: list[Subject], body: BodyModel) -> bytes:
+def to_parquet(
+    labels: list[SubjectLabel], unlabelled: list[RecordedSubject], body: BodyModel
+) -> bytes:
     rows: list[dict[str, Any]] = [
         {"subject": subject.name, "source": "none"} for subject in unlabelled
     ]
@@ -112,7 +116,7 @@ class _Labeller:
     weights: Weights
     bodies: BodyFamily
 
-    def __call__(self, subject: Subject) -> tuple[SubjectLabel | None, dict[str, str]]:
+    def __call__(self, subject: RecordedSubject) -> tuple[SubjectLabel | None, dict[str, str]]:
         faults: dict[str, str] = {}
         found: list[np.ndarray] = []
         for clip in subject.clips if subject.is_known else subject.reference:

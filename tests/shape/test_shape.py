@@ -15,7 +15,7 @@ from raybody.rendering.outfits import OUTFITS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.height import parse_height
 from raybody.shape.known import Known
-from raybody.synthesis.filming import Filming, Subject
+from raybody.synthesis.filming import FilmedPerson, Filming
 from raybody.synthesis.renders import RenderConfig
 
 
@@ -86,7 +86,7 @@ def turning(body):
     """A heavy person in tight clothes, from the front, a side, the back and the other side."""
     filming = Filming(BodyFamily.open(None), Backgrounds(), OUTFITS, frames=4, seed=0)
     people = sample_betas(body, rng := np.random.default_rng(3), 50)
-    person = Subject("neutral", body, people[abs(approximate_bmi(body, people) - 38).argmin()])
+    person = FilmedPerson("neutral", body, people[abs(approximate_bmi(body, people) - 38).argmin()])
     sizes = measure(body, person.betas)
     return list(filming.turn_around(person, "tight", 400, rng)), sizes
 
@@ -124,7 +124,7 @@ def test_a_video_is_fused_from_the_command_line(run, turning, tmp_path):
 def test_a_batch_leaves_out_someone_else_and_fuse_refuses_them(model, body, turning):
     filming = Filming(BodyFamily.open(None), Backgrounds(), OUTFITS, frames=1, seed=0)
     people = sample_betas(body, rng := np.random.default_rng(0), 50)
-    thin = Subject("neutral", body, people[approximate_bmi(body, people).argmin()])
+    thin = FilmedPerson("neutral", body, people[approximate_bmi(body, people).argmin()])
     (stranger,) = filming.turn_around(thin, "tight", 400, rng)
     images = [turning[0][0].image, stranger.image, turning[0][2].image]
     row = model.fuse_row("Ann", images, Known(), names=["a.jpg", "b.jpg", "c.jpg"])

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from torch import nn
 
 from raybody import assets
 from raybody.errors import WeightsError
 from raybody.io.storage import open_folder
 from raybody.runtime import Runtime, openvino_network
+from raybody.runtime.network_files import load_state_from
 from raybody.weights import Training, Weights, store_network
 from raybody.weights.architectures import ARCHITECTURES, Architecture
 
@@ -101,6 +103,14 @@ def test_both_runtimes_give_what_was_trained(tiny, folders, precision, tolerance
         assert network(PICTURES[:0]).scores.shape == (0, 40)
 
 
+def test_training_can_start_from_one_network_s_file(tiny, folders, tmp_path):
+    save_file(tiny.state_dict(), tmp_path / "tiny.safetensors")
+    for path in (tmp_path / "tiny.safetensors", folders / "float32/finder.onnx"):
+        load_state_from(loaded := type(tiny)(), path)
+        for name, values in tiny.state_dict().items():
+            assert torch.allclose(loaded.state_dict()[name], values, rtol=1e-3, atol=1e-3), name
+
+
 def test_a_network_is_compiled_once_and_a_damaged_cache_does_no_harm(
     folders, tmp_path, monkeypatch
 ):
@@ -141,6 +151,8 @@ def crops_of(photos):
 
 STORE = """
 import sys, numpy as np, torch
+from raybody.runtime.network_files import load_state_from
+from safetensors.torch import save_file
 from raybody.weights import Training, new_network, store_network
 folder, role, architecture = sys.argv[1:]
 torch.manual_seed(0)
@@ -154,6 +166,8 @@ np.save(f"{folder}/torch.npy", module(*map(torch.tensor, inputs)).heatmap_logits
 RUN = """
 import sys, numpy as np
 from raybody.runtime import Runtime
+from raybody.runtime.network_files import load_state_from
+from safetensors.torch import save_file
 from raybody.weights import Weights
 folder, role = sys.argv[1:]
 network = Weights.open(f"{folder}/weights").load(role, Runtime(threads=1))

@@ -4,10 +4,9 @@ python tools/import_network.py ROLE FILE WEIGHTS --command TEXT --trained-on TEX
 """
 
 import argparse
+from pathlib import Path
 
-from safetensors import safe_open
-from safetensors.torch import load_file
-
+from raybody.runtime.network_files import load_state_from
 from raybody.training.job import current_commit
 from raybody.training.perception import calibration_of
 from raybody.training.perception_data import PerceptionData
@@ -18,15 +17,16 @@ from raybody.weights import Training, new_network, store_network
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=RECIPES)
-    parser.add_argument("file")
+    parser.add_argument("file", type=Path, help="safetensors, or one of our ONNX files")
     parser.add_argument("weights")
     parser.add_argument("--command", required=True, help="that trained it")
     parser.add_argument("--trained-on", required=True, help="for model.json")
+    parser.add_argument("--steps", type=int, help="for model.json")
     parser.add_argument("--data", nargs="*", default=[], help="photos to calibrate int8 on")
     options = parser.parse_args()
     architecture = RECIPES[options.role].architecture
     network, calibration = new_network(architecture), []
-    network.load_state_dict(load_file(options.file))
+    load_state_from(network, options.file)
     if options.data:
         data = PerceptionData.open(tuple(options.data), (), 0, (), None)
         calibration = calibration_of(RECIPES[options.role].validation(data, print))
@@ -34,7 +34,7 @@ def main() -> None:
         command=options.command,
         commit=current_commit(),
         data=options.trained_on,
-        steps=int(safe_open(options.file, "pt").metadata()["steps"]),
+        steps=options.steps,
     )
     store_network(options.weights, options.role, architecture, network, training, calibration)
 

@@ -12,13 +12,15 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from raybody.runtime.network_files import load_state_from
 from raybody.samples.stream import Samples, SampleStream
 from raybody.training.learner import Learner
 from raybody.training.perception_data import PerceptionData
@@ -108,7 +110,7 @@ def train(
 def loaded(architecture: str, file: str | None) -> nn.Module:
     network = new_network(architecture)
     if file:
-        network.load_state_dict(load_file(file))
+        load_state_from(network, Path(file))
     else:
         network.load_pretrained()  # type: ignore[operator]
     return network
@@ -123,7 +125,9 @@ def main() -> None:
     parser.add_argument("--mix", nargs="*", type=float, default=[])
     parser.add_argument("--model-labels", nargs="*", default=[])
     parser.add_argument("--backgrounds")
-    parser.add_argument("--start", help="an earlier result, in place of pretrained weights")
+    parser.add_argument(
+        "--start", help="an earlier result or its ONNX file, in place of pretrained weights"
+    )
     parser.add_argument("--teacher", help="the large network's result, which the small one needs")
     parser.add_argument("--batch-size", type=int)
     parser.add_argument("--learning-rate", type=float)

@@ -5,6 +5,7 @@ does that work when it compiles.
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import torch
 from onnx import numpy_helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import optimizer
+from safetensors.torch import load_file
 
 from raybody.runtime.onnx_export import traced
 
@@ -78,6 +80,14 @@ def load_state(module: torch.nn.Module, file: bytes) -> None:
     module.load_state_dict(
         {name: torch.tensor(arrays[name]) for name in module.state_dict() if name in arrays}
     )
+
+
+def load_state_from(module: torch.nn.Module, path: Path) -> None:
+    """From one of our ONNX files, or else from safetensors."""
+    if path.suffix == ".onnx":
+        load_state(module, path.read_bytes())
+    else:
+        module.load_state_dict(load_file(path))
 
 
 def _transpose_in_advance(graph: ir.Graph, weight: ir.Value) -> None:

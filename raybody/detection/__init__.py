@@ -1,0 +1,1 @@
+"""The pretrained front end: people, 2D keypoints and masks."""

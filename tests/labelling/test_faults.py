@@ -108,7 +108,8 @@ def kill_one(victim, driver, processes, rng):
         max(raylets, key=lambda raylet: raylet.create_time()).kill()
 
 
-@pytest.mark.parametrize("is_flaky", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_flaky", [False, True])
 @pytest.mark.parametrize("seed", range(TRIALS))
 def test_a_kill_and_a_rerun_give_the_undisturbed_table(run, job, seed, is_flaky):
     (source, expected), rng = job, random.Random(seed)

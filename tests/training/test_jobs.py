@@ -29,6 +29,7 @@ from raybody.training.pose import Pose
 from raybody.weights import Weights
 
 
+@pytest.mark.slow
 def test_a_submitted_job_trains_weights_that_label_accepts(run, ray_head, photos, tmp_path):
     job = ("jobs/phase1.py", "--workers", 2, "--steps", 6, "--out", tmp_path / "run")
     result = run("ray", "job", "submit", "--", *job, env=ray_head)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from eager_baseline import eager_cpu_seconds_each
 from measuring import RAYBODY, Result, cpu_seconds_each, in_turns, output_of, peer, wall_seconds
 
 from raybody import Reconstructor
@@ -15,8 +14,13 @@ from raybody.datasets.annotations import VISIBLE, AnnotatedPerson
 from raybody.datasets.coco import read_coco
 from raybody.evaluation.keypoints import are_right, torso_if_scored
 from raybody.evaluation.pose import held_out_mocap
+from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.io.images import encode_image, load_image
+from raybody.perception.finder import GLANCE_PIXELS, LOOK_PIXELS, find_boxes
+from raybody.perception.sighting import sight
+from raybody.runtime import Runtime
+from raybody.weights import Weights
 
 Photos = dict[Path, list[AnnotatedPerson]]  # with their COCO labels
 
@@ -32,6 +36,29 @@ def mediapipe(paths: list[Path]) -> list[dict]:
 
 def mediapipe_seconds(paths: list[Path]) -> float:
     return float(np.mean([result["seconds"] for result in mediapipe(paths)]))
+
+
+def networks(photos: Photos) -> Iterator[Result]:
+    """Each stage with its cropping and decoding, on the photos where the peer finds somebody."""
+    found = zip(photos, mediapipe(list(photos)), strict=True)
+    paths = [path for path, theirs in found if theirs["keypoints"] and photos[path]]
+    pairs = [(load_image(path), np.array([photos[path][0].box])) for path in paths]
+    weights, runtime = Weights.open(), Runtime(threads=1)
+    finder, small, large = (
+        weights.load(role, runtime) for role in ("finder", "person-small", "person-large")
+    )
+    stages = {
+        "Finder, a glance": lambda pair: find_boxes(finder, [Pyramid(pair[0])], GLANCE_PIXELS),
+        "Finder, by default": lambda pair: find_boxes(finder, [Pyramid(pair[0])], LOOK_PIXELS),
+        "Small person network": lambda pair: sight(small, [Pyramid(pair[0])], [pair[1]]),
+        "Large person network": lambda pair: sight(large, [Pyramid(pair[0])], [pair[1]]),
+    }
+    theirs_s, *ours = in_turns(
+        partial(mediapipe_seconds, paths),
+        *(partial(cpu_seconds_each, stage, pairs) for stage in stages.values()),
+    )
+    for name, seconds in zip(stages, ours, strict=True):
+        yield Result(f"{name}, CPU, beside mediapipe", seconds, theirs_s)
 
 
 def one_person(photos: Photos) -> Iterator[Result]:
@@ -50,12 +77,9 @@ def one_person(photos: Photos) -> Iterator[Result]:
 
 def everyone(photos: Photos) -> Iterator[Result]:
     paths, model = list(photos)[::2], Reconstructor(threads=1)
-    ours, baseline = in_turns(
-        lambda: cpu_seconds_each(model.predict, paths),
-        lambda: eager_cpu_seconds_each(paths),
-        rounds=1,
-    )
-    yield Result("Everyone, CPU, beside eager torch", ours, baseline, f"{len(paths)} photos")
+    (seconds,) = in_turns(lambda: cpu_seconds_each(model.predict, paths))
+    people = sum(len(model.predict(path)) for path in paths)
+    yield Result("Everyone, CPU a photo", seconds, None, f"{len(paths)} photos, {people} people")
 
 
 def large_jpegs(photos: Photos) -> Iterator[Result]:

@@ -30,6 +30,7 @@ def main(
     photos = inference.read_photos(annotations)
     folder = open_folder(scratch or tempfile.gettempdir())
     benchmarks: dict[str, Any] = {
+        "networks": inference.networks,
         "one": inference.one_person,
         "everyone": inference.everyone,
         "large": inference.large_jpegs,

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import accumulate, batched, chain, pairwise
 from typing import Any, Literal, get_args, overload
 
 import numpy as np
@@ -14,22 +14,22 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from raybody.conversion.records import Conversion
-from raybody.detection.front_end import FrontEnd
-from raybody.detection.sighting import Sighting
 from raybody.errors import ClipError, ImageError, OptionError, RaybodyError
 from raybody.geometry.camera import Camera
+from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import VideoInput, is_video, read_frames
+from raybody.perception.front_end import FrontEnd, Size
 from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
 from raybody.perception.run_lengths import encoded_mask
+from raybody.perception.sighting import Sighting
 from raybody.pose.estimator import PoseEstimator, PoseMethod
 from raybody.pose.keypoints import observe_keypoints
 from raybody.records.person import Person, Row, Sex, Shape, Skipped, SubjectRow
 from raybody.records.track import VIDEO_ADVICE, Track, VideoRow
 from raybody.runtime import Runtime
-from raybody.runtime.batching import in_order
 from raybody.shape.agreement import of_one_person, without_strangers
 from raybody.shape.estimate import ShapeEstimate
 from raybody.shape.estimator import Quality, ShapeEstimator
@@ -78,8 +78,8 @@ class Reconstructor:
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
-    quality: "default", or "best" to add slower image features to the shape.
-    self_occlusion: False takes every keypoint from the picture, as an ablation.
+    quality: "default", or "best" for the large person network always, and slower image features.
+    self_occlusion: False leaves that step out of "multiview", as an ablation.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Reconstructor:
         self.model_id = self._convert.model_id(model_id(weights))
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
-        self._front_end = FrontEnd(runtime)
+        self._front_end, self._quality = FrontEnd(weights, runtime), quality
 
     def with_options(
         self, people: People, pose_method: PoseMethod, masks: bool = False
@@ -193,42 +193,45 @@ class Reconstructor:
         if given.has_people:
             [photo] = photos
             return self._describe_given(photo, given, known, picks, measured)
-        sightings = enumerate(map(self._look_at, photos))
-        for index, sighting in sightings:  # noqa: B007
-            if (found := self._found(sighting, measured).given_height(height_cm, picks)).kept:
+        numbered = enumerate(photos)
+        for index, photo in numbered:  # noqa: B007
+            [seen] = self._sightings([photo])
+            [found] = self._found([photo], [seen], measured)
+            if (found := found.given_height(height_cm, picks)).kept:
                 break
         else:
-            return Description(sighting.photo, index, [], 0, skipped=found.skipped())
+            return Description(photo, index, [], 0, skipped=found.skipped())
         picked = _picked(picks, index, len(found.kept))
         others = {
             view: more.view(more.kept[_picked(picks, view, len(more.kept))])
-            for view, other in sightings
-            if (more := self._found(other).given_height(height_cm, picks)).kept
+            for view, other in numbered
+            if (more := self._found_in(other).given_height(height_cm, picks)).kept
         }
         people, shapes, place = found.people, found.shapes, found.kept[picked]
         if others or known != NOTHING_KNOWN:  # another shape needs another pose
             names = [f"Image {view + 1}" for view in (index, *others)]
             own = found.view(place) if others else shapes[place]
             shapes[place] = _fused(of_one_person([own, *others.values()], names), known)
-            people = self._fields(sighting, shapes, measured)
-            people[place] = without_side_view(people[place]) if others else people[place]
+            [person] = self._fields([seen[place]], [photo], [shapes[place]], measured)
+            people[place] = without_side_view(person) if others else person
         people = found.of_kept(people)
-        return Description(sighting.photo, index, people, 1 + len(others), picked, found.skipped())
+        return Description(photo, index, people, 1 + len(others), picked, found.skipped())
 
     def predict_batch(
         self, images: Iterable[ImageInput] | ImageInput
     ) -> list[list[Person] | ImageError]:
         """For each image, its people or the reason why it cannot be read."""
-
-        def attempt(image: ImageInput) -> list[Person] | ImageError:
-            try:
-                return self.predict(image)
-            except ImageError as error:
-                return error
-
+        answers: list[list[Person] | ImageError] = []
         with ThreadPoolExecutor(self.images_at_once) as pool:
-            ahead = self.images_at_once - 1
-            return list(in_order(lambda one: pool.submit(attempt, one), _several(images), ahead))
+            loaded = pool.map(_photo_or_error, _several(images), buffersize=self.images_at_once)
+            for batch in batched(loaded, self.images_at_once, strict=False):
+                photos = [one for one in batch if isinstance(one, Photo)]
+                found = (
+                    [self._person(fields) for fields in own.of_kept(own.people)]
+                    for own in self._found(photos, self._sightings(photos), measured=True)
+                )
+                answers += [one if isinstance(one, ImageError) else next(found) for one in batch]
+        return answers
 
     def predict_row(
         self,
@@ -361,16 +364,28 @@ class Reconstructor:
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
         self._people, self._pose_method, self._masks = people, pose_method, masks
 
-    def _look_at(self, image: ImageInput) -> Sighting:
-        front_end = self._front_end
-        detect = front_end.everyone if self._people == "all" else front_end.main_person
-        return Sighting.of(load_photo(image), detect)
+    @property
+    def _size(self) -> Size:
+        return "small" if self._people == "one" and self._quality != "best" else "large"
 
-    def _found(self, sighting: Sighting, measured: bool = False) -> Found:
-        if not sighting.detections:
-            return Found.of([], [])
-        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
-        return Found.of(self._fields(sighting, shapes, measured), shapes)
+    def _sightings(self, photos: Sequence[Photo]) -> list[list[Sighting]]:
+        front_end = self._front_end
+        look = front_end.everyone if self._people == "all" else front_end.main_person
+        return look([_pyramid(photo) for photo in photos], self._size)
+
+    def _found(
+        self, photos: Sequence[Photo], by_photo: Sequence[list[Sighting]], measured: bool
+    ) -> list[Found]:
+        """Sightings, to shapes and poses, to people: each stage in one batch."""
+        seen = list(chain.from_iterable(by_photo))
+        owners = [photo for photo, own in zip(photos, by_photo, strict=True) for _ in own]
+        shapes = self._shapes.from_sightings(seen)
+        people = self._fields(seen, owners, shapes, measured)
+        spans = pairwise(accumulate(map(len, by_photo), initial=0))
+        return [Found.of(people[start:end], shapes[start:end]) for start, end in spans]
+
+    def _found_in(self, photo: Photo) -> Found:
+        return self._found([photo], self._sightings([photo]), measured=False)[0]
 
     def _describe_given(
         self,
@@ -385,37 +400,40 @@ class Reconstructor:
             return Description(photo, 0, [], 0, None, everyone.skipped())
         picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
         boxes, keypoints = everyone.usable()
-        sighting = Sighting.of_boxes(photo, boxes, self._front_end)
-        shapes = self._shapes.from_photo(sighting.shown, sighting.landmarks)
+        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size)
+        shapes = self._shapes.from_sightings(seen)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
-        people = everyone.named(self._fields(sighting, shapes, measured, keypoints))
+        fields = self._fields(seen, [photo] * len(seen), shapes, measured, keypoints)
+        people = everyone.named(fields)
         return Description(photo, 0, people, 1, picked, everyone.skipped(), shapes)
 
     def _fields(
         self,
-        sighting: Sighting,
+        seen: Sequence[Sighting],
+        photos: Sequence[Photo],
         shapes: Sequence[ShapeEstimate],
         measured: bool = True,
         keypoints: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> list[dict[str, Any]]:
-        """Those of a Person, for each detection with its shape."""
+        """Those of a Person, for each sighting with its photo and its shape."""
+        cameras = [Camera.for_image(*photo.size, photo.focal_px) for photo in photos]
         people: list[dict[str, Any]] = [
             {
-                "box": sighting.box_in_photo(found.box),
-                "score": found.score,
-                "focal_length": sighting.focal_px,
+                "box": person.box,
+                "score": person.score,
+                "focal_length": camera.focal_px,
                 "shape": shape.fields(measured),
+                "mask": encoded_mask(person.mask, person.box, photo.size) if self._masks else None,
             }
-            for found, shape in zip(sighting.detections, shapes, strict=True)
+            for person, photo, camera, shape in zip(seen, photos, cameras, shapes, strict=True)
         ]
-        for number, person in enumerate(people) if self._masks else ():
-            likelihood = partial(sighting.mask, number)
-            person["mask"] = encoded_mask(likelihood, person["box"], sighting.photo.size)
+        if not people:
+            return []
         betas = np.stack([shape.mean for shape in shapes])
-        poses = self._poses.estimate(sighting, betas, self._pose_method, keypoints)
-        pairs = zip(people, poses.fields(self._convert.source, betas), strict=True)
-        return [judged(person | pose, sighting.photo.size) for person, pose in pairs]
+        poses = self._poses.estimate(seen, cameras, betas, self._pose_method, keypoints)
+        rows = zip(people, poses.fields(self._convert.source, betas), photos, strict=True)
+        return [judged(person | pose, photo.size) for person, pose, photo in rows]
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
@@ -423,7 +441,7 @@ class Reconstructor:
     def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
         """Nobody is skipped, since a doubt in a few frames would break their track."""
         found = (
-            self._found(self._look_at(photo))
+            self._found_in(photo)
             if boxes is None
             else self.describe([photo], measured=False, given=Given(boxes))
         )
@@ -432,11 +450,22 @@ class Reconstructor:
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""
         frames = read_frames(image, _VIDEO_FRAMES) if is_video(image) else [image]
-        return [one for frame in frames for one in self._largest_shape(self._look_at(frame))]
+        return [one for frame in frames for one in self._largest_shape(load_photo(frame))]
 
-    def _largest_shape(self, sighting: Sighting) -> list[ShapeEstimate]:
-        found = self._found(sighting)
+    def _largest_shape(self, photo: Photo) -> list[ShapeEstimate]:
+        [found] = self._found([photo], [self._sightings([photo])[0][:1]], measured=False)
         return [found.view(0)] if found.people else []
+
+
+def _pyramid(photo: Photo) -> Pyramid:
+    return Pyramid(photo.pixels, photo.size)
+
+
+def _photo_or_error(image: ImageInput) -> Photo | ImageError:
+    try:
+        return load_photo(image)
+    except ImageError as error:
+        return error
 
 
 def _several(images: Any, axes_of_one: int = 3) -> Iterable[Any]:

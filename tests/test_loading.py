@@ -5,7 +5,6 @@ from operator import attrgetter
 import pytest
 
 from raybody import Reconstructor
-from raybody.detection import front_end
 from raybody.pose.multiview.model import MultiviewModel
 from raybody.runtime.loading import loaded_once
 from raybody.weights import Weights
@@ -22,13 +21,11 @@ def copies_among_threads(load):
 
 
 def test_threads_that_share_a_new_reconstructor_share_its_networks(monkeypatch):
-    for name in ("CropProposer", "LandmarkFinder", "PersonDetector"):
-        monkeypatch.setattr(front_end, name, slowly)
     monkeypatch.setattr(Weights, "load", slowly)
     monkeypatch.setattr(MultiviewModel, "from_bytes", slowly)
     model = Reconstructor()
     for name in (
-        *("_front_end._propose", "_front_end.find_landmarks", "_front_end.person_detector"),
+        *("_front_end._finder", "_front_end._large", "_front_end._small"),
         *("_shapes._mask_network", "_poses.multiview_model"),
     ):
         assert copies_among_threads(lambda name=name: attrgetter(name)(model)) == 1, name

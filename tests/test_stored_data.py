@@ -17,13 +17,13 @@ import torch
 from safetensors import safe_open
 
 from raybody.cli.export import export
-from raybody.detection import springs
 from raybody.errors import RaybodyError
 from raybody.io.storage import open_folder
 from raybody.labelling.manifest import Manifest
 from raybody.labelling.parts import check_parts
 from raybody.labelling.table import part_names, read_part, to_parquet
 from raybody.pose.multiview import model as multiview
+from raybody.pose.multiview import springs
 from raybody.records.person import Row, Shape, SubjectRow
 from raybody.runtime import Runtime
 from raybody.training.learner import Learner

@@ -1,4 +1,4 @@
-"""Trains the finder or a person network for a set time, on a GPU without Ray.
+"""Trains the finder, a person network or the lifter for a set time, on a GPU without Ray.
 
 python tools/train_without_ray.py ROLE OUT.safetensors --seconds N --data DATA...
 
@@ -20,12 +20,17 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from raybody.body.model import open_body
+from raybody.mocap.pose_set import cmu_poses
+from raybody.pose.lifter import ARCHITECTURE as LIFTER_ARCHITECTURE
+from raybody.pose.loss import PoseLoss
 from raybody.runtime.network_files import load_state_from
+from raybody.samples.poses import PoseSamples
 from raybody.samples.stream import Samples, SampleStream
 from raybody.training.learner import Learner
 from raybody.training.perception_data import PerceptionData
 from raybody.training.perception_recipes import RECIPES
-from raybody.training.recipes import Overrides, overridden
+from raybody.training.recipes import LIFTER, Overrides, overridden
 from raybody.training.task import Optimisation
 from raybody.weights import new_network
 
@@ -111,14 +116,14 @@ def loaded(architecture: str, file: str | None) -> nn.Module:
     network = new_network(architecture)
     if file:
         load_state_from(network, Path(file))
-    else:
+    elif architecture != LIFTER_ARCHITECTURE:
         network.load_pretrained()  # type: ignore[operator]
     return network
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("role", choices=RECIPES)
+    parser.add_argument("role", choices=[*RECIPES, "pose"])
     parser.add_argument("out")
     parser.add_argument("--seconds", type=float, required=True)
     parser.add_argument("--data", nargs="*", default=[])
@@ -137,21 +142,29 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     cv2.setNumThreads(1)  # its pool of threads does not survive a fork
-    recipe = RECIPES[options.role]
-    data = PerceptionData.open(
-        tuple(options.data),
-        tuple(options.mix),
-        recipe.render_share,
-        tuple(options.model_labels),
-        options.backgrounds,
-    )
-    stream, validation = recipe.stream(data, options.seed), recipe.validation(data, print)
-    loss = recipe.loss(lambda: loaded("dinov2-person", options.teacher))
+    stream: SampleStream
+    loss: nn.Module
+    if options.role == "pose":
+        stream = poses = PoseSamples(open_body(), ((cmu_poses("train"), 1),), options.seed)
+        validation = next(replace(poses, split="test")(0, print))
+        architecture, loss, plan = LIFTER_ARCHITECTURE, PoseLoss(), LIFTER
+    else:
+        recipe = RECIPES[options.role]
+        data = PerceptionData.open(
+            tuple(options.data),
+            tuple(options.mix),
+            recipe.render_share,
+            tuple(options.model_labels),
+            options.backgrounds,
+        )
+        stream, validation = recipe.stream(data, options.seed), recipe.validation(data, print)
+        loss = recipe.loss(lambda: loaded("dinov2-person", options.teacher))
+        architecture, plan = recipe.architecture, recipe.plan
     ring = Ring(stream, options.held, options.workers)
     given = Overrides(batch_size=options.batch_size, learning_rate=options.learning_rate)
-    network = loaded(recipe.architecture, options.start)
+    network = loaded(architecture, options.start)
     torch.set_float32_matmul_precision("high")
-    train(network, loss, overridden(recipe.plan, given), ring, validation, options)
+    train(network, loss, overridden(plan, given), ring, validation, options)
 
 
 if __name__ == "__main__":

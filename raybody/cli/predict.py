@@ -61,7 +61,7 @@ def predict(
 ) -> None:
     """Reconstruct the people in a few photos, without Ray. Exits with 1 if one is unreadable."""
     if device == "cpu":
-        _start_loading(people)
+        _start_quickly()
     from raybody.io.images import load_photo
     from raybody.io.storage import open_folder
     from raybody.io.videos import is_video
@@ -122,28 +122,24 @@ def predict(
 
 def download(
     everything: Annotated[
-        bool, Option("--all", help="Also DINOv2 for --quality best, and ResNet-50 to train it.")
+        bool, Option("--all", help="Also ResNet-50 and MobileNetV4, to train anew from.")
     ] = False,
 ) -> None:
-    """Fetch and convert DETR and BlazePose ahead of time. RAYBODY_CACHE names their folder."""
-    from raybody.detection.pretrained import download_all
-    from raybody.io.downloads import cache_folder, resnet50_checkpoint
-    from raybody.shape.image_features import DINOV2
+    """Fetch DINOv2, for --quality best, into RAYBODY_CACHE. Default settings need no download."""
+    from raybody.io.downloads import cache_folder, mobilenet_checkpoint, resnet50_checkpoint
+    from raybody.shape.image_features import dinov2_onnx
 
-    download_all()
+    dinov2_onnx()
     if everything:
-        DINOV2.onnx_path()
         resnet50_checkpoint()
+        mobilenet_checkpoint()
     results.print(f"The models are ready in {cache_folder()}")
 
 
-def _start_loading(people: str) -> None:
-    """For a few photos, importing and loading are most of the wait, so they run side by side."""
+def _start_quickly() -> None:
+    """For a few photos, importing is most of the wait."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or idle threads spin on the other cores
     gc.set_threshold(100_000)  # imports make many objects, and no garbage
-    from raybody.detection.pretrained import preload
-
-    preload(people)
 
 
 def _print_row(row: "Row", units: "Units") -> None:

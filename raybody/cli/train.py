@@ -152,6 +152,9 @@ def phase1(
     body: options.Body = None,
     weights: options.Weights = None,
     architecture: Architecture = None,
+    onwards: Annotated[
+        bool, Option("--onwards", help="Start from the network of --weights, and not anew.")
+    ] = False,
     recipe: options.Recipe = "default",
     steps: options.Steps = None,
     epochs: options.Epochs = None,
@@ -168,7 +171,7 @@ def phase1(
 
     job = Phase1(
         data, render_share, options.parse_outfits(outfits), backgrounds, body, weights,
-        architecture, recipe, Overrides(steps, epochs, batch_size, learning_rate), seed,
+        architecture, recipe, Overrides(steps, epochs, batch_size, learning_rate), seed, onwards,
     ).job()  # fmt: skip
     _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 

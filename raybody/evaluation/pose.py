@@ -79,12 +79,12 @@ def score_renders(
     on_progress: Callable[[int, int], None],
 ) -> dict[str, Any]:
     """The whole pipeline, from pixels, on the people that it finds."""
+    multiview = partial(Reconstructor, weights=weights, pose_method="multiview")
     pipelines = {
-        f"{method}{'' if reasons else ', no self-occlusion reasoning'}": Reconstructor(
-            "one", weights=weights, pose_method=method, self_occlusion=reasons
-        )
-        for method in ("learned", "multiview")
-        for reasons in (True, False)
+        "learned": Reconstructor(weights=weights),
+        "learned, --people one": Reconstructor("one", weights=weights),
+        "multiview": multiview(),
+        "multiview, no self-occlusion reasoning": multiview(self_occlusion=False),
     }
     ours, pixels, true, visible = defaultdict(list), [], [], []
     renders = render_people(weights.body, config, seeded(config.split, seed))

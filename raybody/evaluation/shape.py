@@ -18,7 +18,8 @@ from raybody.geometry.metrics import mean_distance, scale_corrected_distance
 from raybody.reconstruct import Reconstructor
 from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Network, Runtime
-from raybody.samples.shape import network_input
+from raybody.samples.shape import ShapeEncoder
+from raybody.samples.sources import recorded_frames
 from raybody.shape.known import Known
 from raybody.synthesis.renders import RenderConfig, render_people, seeded
 from raybody.weights import Weights
@@ -172,9 +173,7 @@ def clip_errors(
             recording = clip.open()
             if recording.shape:
                 truth = recording.shape.resolve(bodies)
-                betas = predict_recording(
-                    recording, sampling, network, weights.architecture("shape")
-                )
+                betas = predict_recording(recording, sampling, network, ShapeEncoder.of(weights))
                 labels = {"subject": clip.subject, "outfit": clip.outfit}
                 rows += frame_errors(weights.body, betas, truth, model, **labels)
                 unanswered = np.zeros((_frames_shown(recording, sampling) - len(betas), BETAS))
@@ -197,14 +196,10 @@ def _frames_shown(recording: Recording, sampling: Sampling) -> int:
 
 
 def predict_recording(
-    recording: Recording, sampling: Sampling, network: Network, architecture: str
+    recording: Recording, sampling: Sampling, network: Network, encoder: ShapeEncoder
 ) -> Betas:
-    keypoints = recording.keypoints
-    inputs = [
-        network_input(image, None if keypoints is None else keypoints[index], architecture)
-        for index, image in recording.decode(sampling.frames(recording.frame_count))
-    ]
-    usable = [one for one in inputs if one is not None]
+    frames = recorded_frames(recording, sampling.frames(recording.frame_count))
+    usable = list(filter(None, map(encoder.inputs, frames)))
     return predict_betas(network, [*map(np.stack, zip(*usable, strict=True))] or [np.empty(0)])
 
 

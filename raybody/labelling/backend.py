@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from raybody import cluster
 from raybody.conversion.records import Conversion
-from raybody.detection.pretrained import FRONT_END
+from raybody.io.downloads import dinov2_checkpoint
 from raybody.io.images import Photo, load_photo
 from raybody.labelling.subjects import Subject
 from raybody.perception.given_people import NOTHING_GIVEN, Given
@@ -16,7 +16,7 @@ from raybody.reconstruct import People, Reconstructor, model_id
 from raybody.records.person import Row, SubjectRow
 from raybody.runtime import GPU_SHARE, Runtime
 from raybody.shape.estimator import Quality
-from raybody.shape.image_features import DINOV2
+from raybody.shape.image_features import dinov2_onnx
 from raybody.shape.known import Known
 from raybody.weights import Weights
 
@@ -110,10 +110,9 @@ class OwnModels:
         return Actors("cpu", min(most, room), most, cpus_each=1)
 
     def pretrained_files(self, device: str) -> list[Path]:
-        networks = (*FRONT_END, DINOV2) if self.quality == "best" else FRONT_END
-        return sorted(
-            {net.onnx_path() if device == "cpu" else net.checkpoint() for net in networks}
-        )
+        if self.quality != "best":
+            return []
+        return [dinov2_onnx() if device == "cpu" else dinov2_checkpoint()]
 
     def start(self, device: str) -> Reconstructor:
         return Reconstructor(

@@ -1,5 +1,6 @@
-"""From detections in a photo, or the user's keypoints, to 3D poses by either method."""
+"""From sightings, or the user's keypoints, to 3D poses by either method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
@@ -8,17 +9,16 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.body.model import BodyModel
-from raybody.detection import springs
-from raybody.detection.blazepose import Landmarks
-from raybody.detection.self_occlusion import Parts, infer_parts
-from raybody.detection.sighting import Sighting
 from raybody.geometry.boxes import contains
-from raybody.geometry.camera import project, unproject
+from raybody.geometry.camera import Camera, project, unproject
 from raybody.geometry.rotations import axis_angle_from_matrix
-from raybody.geometry.skeletons import LIMB_KEYPOINTS, MIRRORED_KEYPOINTS
+from raybody.geometry.skeletons import KEYPOINTS
+from raybody.perception.sighting import Sighting
 from raybody.pose.lifter import lift_learned
 from raybody.pose.multiview import model as multiview
+from raybody.pose.multiview import springs
 from raybody.pose.multiview.lifter import lift_multiview
+from raybody.pose.multiview.self_occlusion import Parts, infer_parts
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 from raybody.pose.refine import NEAREST_M, fit_body
@@ -29,8 +29,7 @@ from raybody.weights import Weights
 
 PoseMethod = Literal["learned", "multiview"]
 
-_HIDDEN_CONFIDENCE = 0.1
-_MIN_GIVEN = 3
+_LEAST_CONFIDENCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,11 @@ class PosedPeople:
         }
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    def mirrored(self) -> "PosedPeople":
-        """The keypoints change their names, and keep their places."""
-        named = self.keypoints, self.confidence, self.occluded
-        return PosedPeople(self.poses.mirrored(), *(one[:, MIRRORED_KEYPOINTS] for one in named))
-
 
 class PoseEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, self_occlusion: bool = True) -> None:
         self._weights, self._self_occlusion = weights, self_occlusion
         self._network = weights.load("pose", runtime)
-        self._springs = springs.Springs.from_bytes(weights.files[springs.FILE_NAME])
         self._fitters = {
             method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
         }
@@ -73,44 +66,47 @@ class PoseEstimator:
     def multiview_model(self) -> multiview.MultiviewModel:
         return multiview.MultiviewModel.from_bytes(self._weights.files[multiview.FILE_NAME])
 
+    @loaded_property
+    def _springs(self) -> springs.Springs:
+        return springs.Springs.from_bytes(self._weights.files[springs.FILE_NAME])
+
     def lift(self, seen: Observation, method: PoseMethod) -> Lifted:
         if method == "multiview":
-            return lift_multiview(self.multiview_model, seen)
-        return lift_learned(self._network, seen)
+            return lift_multiview(self.multiview_model, seen.without_feet())
+        return lift_learned(self._network, seen, self._weights.architecture("pose"))
 
     def estimate(
         self,
-        sighting: Sighting,
+        people: Sequence[Sighting],
+        cameras: Sequence[Camera],
         betas: Float[np.ndarray, "people betas"],
         method: PoseMethod,
         given: Float[np.ndarray, "people 17 3"] | None = None,
     ) -> PosedPeople:
-        """In the photo's own pixels and camera."""
-        people, camera = sighting.landmarks, sighting.shown_camera
-        parts, body = [self._parts(landmarks) for landmarks in people], self._weights.body
-        keypoints = np.stack([part.keypoints for part in parts])
-        hidden = np.stack([part.hidden for part in parts])
-        # BlazePose also guesses keypoints beyond the photo's edge. The lifter guesses better.
-        inside = contains(sighting.shown.bounds - (0, 0, 1, 1), keypoints)
-        confidence = np.stack([part.confidence for part in parts]) * inside
-        evidence = np.where(hidden, _HIDDEN_CONFIDENCE, confidence) * inside
-        given = None if given is None else sighting.keypoints_as_shown(given)
-        steering = Steering.of(given, keypoints, evidence)
-        keypoints, evidence = steering.points(keypoints), steering.confidence(evidence)
-        inside = contains(sighting.shown.bounds - (0, 0, 1, 1), keypoints)
-        confidence = steering.confidence(confidence) * inside
-        evidence[(evidence[:, LIMB_KEYPOINTS] > 0).sum(axis=1) < _MIN_GIVEN - 1] += 0.05
-        depth_m = steering.depths(np.stack([landmarks.depth_m for landmarks in people]))
-        poses = Poses(
-            *self._fitters[method](unproject(keypoints, camera), evidence, depth_m, betas)
-        )
-        occluded = steering.hidden(hidden) | ~inside
-        if self._self_occlusion and occluded.any():
-            in_front = np.maximum(poses.keypoints(body, betas), (-np.inf, -np.inf, NEAREST_M))
-            keypoints = np.where(occluded[..., None], project(in_front, camera), keypoints)
-        keypoints = sighting.points_in_photo(steering.points(keypoints))
-        posed = PosedPeople(poses, keypoints, confidence, occluded)
-        return posed.mirrored() if sighting.is_flipped else posed
+        """Each in their own photo's camera and pixels, whose middles lie at whole numbers."""
+        reasons = method == "multiview" and self._self_occlusion
+        parts = [infer_parts(one, self._springs) if reasons else Parts.of(one) for one in people]
+        points = np.stack([part.points for part in parts]) - 0.5
+        confidence = np.stack([part.confidence for part in parts])
+        steering = Steering.of(given, points[:, KEYPOINTS], confidence[:, KEYPOINTS])
+        points[:, KEYPOINTS] = steering.points(points[:, KEYPOINTS])
+        confidence[:, KEYPOINTS] = steering.confidence(confidence[:, KEYPOINTS])
+        confidence[:, KEYPOINTS.stop :] *= steering.agreement
+        rays = np.stack(list(map(unproject, points, cameras, strict=True)))
+        depths_m = steering.depths(np.stack([person.depths_m for person in people]))
+        evidence = np.maximum(confidence, _LEAST_CONFIDENCE)
+        poses = Poses(*self._fitters[method](rays, evidence, depths_m, betas))
+        bounds = np.stack([person.photo.bounds for person in people])
+        is_inside = np.stack(list(map(contains, bounds, points[:, KEYPOINTS] + 0.5, strict=True)))
+        occluded = steering.hidden(np.stack([part.hidden for part in parts])) | ~is_inside
+        # The body knows more than the picture of what lies beyond it, or was moved by a spring.
+        is_read_off_body, keypoints = occluded if reasons else ~is_inside, points[:, KEYPOINTS]
+        if is_read_off_body.any():
+            joints = poses.keypoints(self._weights.body, betas)
+            in_front = np.maximum(joints, (-np.inf, -np.inf, NEAREST_M))
+            projected = np.stack(list(map(project, in_front, cameras, strict=True)))
+            keypoints = steering.points(np.where(is_read_off_body[..., None], projected, keypoints))
+        return PosedPeople(poses, keypoints, confidence[:, KEYPOINTS] * is_inside, occluded)
 
     def _fit(
         self,
@@ -121,10 +117,5 @@ class PoseEstimator:
         betas: np.ndarray,
     ) -> list[np.ndarray]:
         seen = Observation(rays, evidence, depth_m, np.ones(len(rays), bool))
-        poses = fit_body(self.lift(seen, method), seen, self._weights.body, betas)
+        poses = fit_body(self.lift(seen, method), seen.without_feet(), self._weights.body, betas)
         return [poses.local_rotations, poses.translation]
-
-    def _parts(self, landmarks: Landmarks) -> Parts:
-        if self._self_occlusion:
-            return infer_parts(landmarks, self._springs)
-        return Parts(landmarks.keypoints, landmarks.confidence, np.zeros(17, bool))

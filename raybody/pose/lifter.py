@@ -1,5 +1,7 @@
 """3D poses from 2D keypoints with the learned lifter."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from raybody.geometry.rotations import matrix_from_6d
@@ -13,12 +15,30 @@ _BATCH = 2048
 _MIRRORED_COLUMNS = np.array([1, -1, -1, -1, 1, 1])
 
 
-def lift_learned(network: Network, seen: Observation) -> Lifted:
+@dataclass(frozen=True)
+class Reading:
+    """What a lifter was trained to read."""
+
+    points: int
+    depth_scale: float = 1.0
+
+    def of(self, seen: Observation) -> Observation:
+        return replace(seen, depth_m=self.depth_scale * seen.depth_m)
+
+
+ARCHITECTURE = "residual-mlp-feet"
+# Version 1's lifter was trained on depths that fell short of the truth.
+READINGS = {ARCHITECTURE: Reading(23), "residual-mlp": Reading(17, depth_scale=0.66)}
+
+
+def lift_learned(network: Network, seen: Observation, architecture: str = ARCHITECTURE) -> Lifted:
     """The mean over the keypoints and their mirror image, so that left and right fare alike."""
-    both, count = seen.with_mirror_images(), len(seen.rays)
+    reading = READINGS[architecture]
+    both, count = reading.of(seen).with_mirror_images(), len(seen.rays)
     view = View.of(both)
     points, columns, log_size = (
-        output.reshape(2, count, *output.shape[1:]) for output in _run(network, view.features(both))
+        output.reshape(2, count, *output.shape[1:])
+        for output in _run(network, view.features(both, reading.points))
     )
     view = View(*(values[:count] for values in vars(view).values()))
     rotations = matrix_from_6d(columns[0] + columns[1][:, MIRRORED_JOINTS] * _MIRRORED_COLUMNS)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from raybody.body.kinematics import mirrored
 from raybody.body.model import BodyModel
 
 
@@ -21,9 +20,6 @@ class Lifted:
 class Poses:
     local_rotations: Float[np.ndarray, "people 24 3 3"]  # the first is in the camera frame
     translation: Float[np.ndarray, "people 3"]
-
-    def mirrored(self) -> "Poses":
-        return Poses(mirrored(self.local_rotations), self.translation * (-1, 1, 1))
 
     def keypoints(
         self, body: BodyModel, betas: Float[np.ndarray, "people betas"]

@@ -7,11 +7,13 @@ from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, LIMB_KEYPOINTS, MOVES_WITH
-from raybody.pose.observation import Observation, keypoint_error_m
+from raybody.perception.sighting import error_m_of
+from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 
 _STEPS = 4
 NEAREST_M = 0.2
+_LEAST_ERROR_M = 0.012
 _LIFTED_ERROR_M = np.array([0.12, 0.12, 0.06])
 # How far each joint may be expected to turn about its own x, y and z, in radians.
 _SLACK_BY_PART = {
@@ -43,7 +45,7 @@ def fit_body(
     start, shape = _placed(lifted, body, betas)
     # Each keypoint is drawn to its ray as far as it is sure, and else to where it was lifted.
     lifted_variance = np.broadcast_to(_LIFTED_ERROR_M**2, shape.shape)
-    seen_variance = keypoint_error_m(seen.confidence)[..., None] ** 2
+    seen_variance = np.maximum(error_m_of(seen.confidence), _LEAST_ERROR_M)[..., None] ** 2
     trust = given * lifted_variance[..., :2] / (lifted_variance[..., :2] + seen_variance)
     rays = np.where(given, seen.rays, (0, 0, 1))
     targets = trust * rays[..., :2] / rays[..., 2:] + (1 - trust) * _projected(shape)

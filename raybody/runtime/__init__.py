@@ -50,7 +50,7 @@ class Runtime:
 
             cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
-            return openvino_network.load(onnx(), self.threads, one_by_one)
+            return openvino_network.OpenVinoNetwork(onnx(), self.threads, one_by_one)
         from raybody.runtime.torch_network import TorchNetwork
 
         return Batching(TorchNetwork(module(), self.device.removeprefix("torch-")))

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from raybody.runtime.loading import loaded_once
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 _COMPILED, _BLOBS_KEPT = "compiled", 64
 _SENDING_TELEMETRY = "openvino.tools.ovc", "openvino_telemetry"
-_preloaded: dict[tuple[Path, int | None], "Future[OpenVinoNetwork]"] = {}
 
 
 class OpenVinoNetwork:
@@ -53,19 +51,6 @@ class OpenVinoNetwork:
     def _infer(self, inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
         with self._lock:
             return list(self._request.infer(list(inputs)).to_tuple())
-
-
-def load(onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> OpenVinoNetwork:
-    started = _preloaded.pop((onnx, threads), None) if isinstance(onnx, Path) else None
-    return started.result() if started else OpenVinoNetwork(onnx, threads, one_by_one)
-
-
-def preload(onnx_files: Iterable[Path]) -> None:
-    """Loads those that are compiled already, in the background, for the default `threads`."""
-    background = ThreadPoolExecutor(1)
-    for path in filter(Path.exists, onnx_files):
-        if (cache_folder() / _compiled_name(path, None, one_by_one=False)).exists():
-            _preloaded[path, None] = background.submit(OpenVinoNetwork, path, None)
 
 
 def compile_network(onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> Any:

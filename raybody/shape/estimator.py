@@ -1,4 +1,4 @@
-"""Runs the shape networks of a weights folder, on detected people or on bare masks."""
+"""Runs the shape networks of a weights folder, on sightings or on bare masks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,12 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from raybody.detection.blazepose import Landmarks
-from raybody.detection.crops import Pyramid
+from raybody.perception.sighting import Sighting
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_property
 from raybody.shape.estimate import ShapeEstimate
-from raybody.shape.image_features import DINOV2, image_features
+from raybody.shape.image_features import dinov2_on, image_features
 from raybody.shape.inputs import SHAPE_INPUTS
 from raybody.shape.masks import MaskInput, checked_mask, is_cut_off, is_side_view
 from raybody.shape.widths import profile_of_mask
@@ -30,14 +29,16 @@ class ShapeEstimator:
         self._network = weights.load("shape", runtime)
         self._image_networks = None
         if quality == "best":
-            self._image_networks = weights.load("image", runtime), DINOV2.load(runtime)
+            self._image_networks = weights.load("image", runtime), dinov2_on(runtime)
 
-    def from_photo(self, photo: Pyramid, people: Sequence[Landmarks]) -> list[ShapeEstimate]:
-        columns = zip(*(self._inputs_of(photo, landmarks) for landmarks in people), strict=True)
+    def from_sightings(self, people: Sequence[Sighting]) -> list[ShapeEstimate]:
+        if not people:
+            return []
+        columns = zip(*map(self._inputs_of, people), strict=True)
         means, evidence, *_ = self._network(*map(np.stack, columns))
         if self._image_networks:
             head, dinov2 = self._image_networks
-            features = np.stack([image_features(dinov2, photo, landmarks) for landmarks in people])
+            features = np.stack([image_features(dinov2, person) for person in people])
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
         return self._estimates(means, evidence, "shape")
 

@@ -2,33 +2,32 @@
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import UInt8
 
-from raybody.detection.blazepose import Landmarks
-from raybody.detection.crops import Pyramid
-from raybody.geometry.boxes import bounding_box
+from raybody.geometry.boxes import bounding_box, centre_of, size_of
+from raybody.geometry.crops import scaling
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.perception.sighting import Sighting
+from raybody.runtime import Runtime
+from raybody.shape.image_features import dinov2_on, image_features
 from raybody.shape.silhouette import silhouette_inputs
 
 PHOTO_SIZE = 224
 _MARGIN = 1.65  # from the shoulders and ankles, to the head and feet with room to shift
 
 
-def crop_photo(
-    photo: Pyramid, limb_keypoints: Float[np.ndarray, "points 2"], shift: np.ndarray | float = 0.0
-) -> UInt8[np.ndarray, "3 224 224"]:
-    """Framed by limb keypoints, which every data set has. `shift` is in shares of the side."""
-    box = bounding_box(limb_keypoints)
-    side = _MARGIN * max(np.max(box[2:] - box[:2]), 8)
-    x, y = (box[:2] + box[2:]) / 2 + side * (np.array([-0.5, -0.54]) + shift)
-    scale = side / PHOTO_SIZE
-    image_from_crop = np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]])
-    return photo.sample(image_from_crop, PHOTO_SIZE, cv2.BORDER_CONSTANT).transpose(2, 0, 1)
+def photo_inputs(person: Sighting) -> tuple[UInt8[np.ndarray, "3 224 224"]]:
+    """Framed by the limb keypoints, which every data set has."""
+    box = bounding_box(person.points[LIMB_KEYPOINTS])
+    side = _MARGIN * max(size_of(box).max(), 8)
+    image_from_crop = scaling(side / PHOTO_SIZE, centre_of(box) - side * np.array([0.5, 0.54]))
+    pixels = person.photo.crop(image_from_crop, (PHOTO_SIZE, PHOTO_SIZE), beyond=0)
+    return (pixels.transpose(2, 0, 1),)
 
 
-SHAPE_INPUTS: dict[str, Callable[[Pyramid, Landmarks], tuple[np.ndarray, ...]]] = {
+SHAPE_INPUTS: dict[str, Callable[[Sighting], tuple[np.ndarray, ...]]] = {
     "silhouette-cnn": silhouette_inputs,
-    "resnet50": lambda photo, landmarks: (crop_photo(photo, landmarks.keypoints[LIMB_KEYPOINTS]),),
+    "resnet50": photo_inputs,
+    "dinov2-linear": lambda person: (image_features(dinov2_on(Runtime(threads=1)), person),),
 }

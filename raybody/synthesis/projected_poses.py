@@ -15,6 +15,7 @@ from raybody.geometry.rotations import (
 from raybody.geometry.skeletons import (
     FACE_KEYPOINTS,
     JOINT,
+    KEYPOINT,
     LIMB_JOINTS,
     LIMB_KEYPOINTS,
     MIRRORED_JOINTS,
@@ -29,6 +30,7 @@ from raybody.rendering.views import sample_views
 
 Rotations = Float[np.ndarray, "people 24 3 3"]
 Keypoints = Float[np.ndarray, "people 17 3"]
+Points = Float[np.ndarray, "people 23 3"]
 
 _TILT_DEGREES = 5
 
@@ -51,18 +53,28 @@ def poses_before_cameras(
     mocap: PoseSet,
     is_labelled: Bool[np.ndarray, " people"],
     rng: np.random.Generator,
-) -> tuple[Rotations, Keypoints]:
+) -> tuple[Rotations, Points]:
     """Both in the camera frame. `is_labelled` people stand as in data sets, not as in photos."""
     count = len(is_labelled)
     on_rig = rng.random(count) < np.where(is_labelled, 0.8, 0.15)
     rotations, keypoints = np.empty((count, 24, 3, 3)), np.empty((count, 17, 3))
     rotations[on_rig], keypoints[on_rig] = _on_performers(body, mocap, int(on_rig.sum()), rng)
     rotations[~on_rig], keypoints[~on_rig] = _on_bodies(body, mocap, int((~on_rig).sum()), rng)
+    keypoints = _with_feet(body, rotations, keypoints)
     turns = _cameras(is_labelled, rng)
     keypoints = (keypoints - keypoints[:, LIMB_KEYPOINTS].mean(axis=1, keepdims=True)) @ turns.mT
     keypoints[..., 2] += np.where(is_labelled, 2.2, 1.6)[:, None] * 8 ** rng.random((count, 1))
     rotations[:, 0] = turns @ rotations[:, 0]
     return rotations, keypoints
+
+
+def _with_feet(body: BodyModel, rotations: Rotations, keypoints: Keypoints) -> Points:
+    ankles = [KEYPOINT["left_ankle"]] * 3 + [KEYPOINT["right_ankle"]] * 3
+    turns = pose_skeleton(body.joints.template, rotations).global_rotations[
+        :, joints_named("ankle")
+    ]
+    offsets = (body.feet.template - body.keypoints.template[ankles]).reshape(2, 3, 3)
+    return np.hstack([keypoints, keypoints[:, ankles] + (offsets @ turns.mT).reshape(-1, 6, 3)])
 
 
 def _cameras(

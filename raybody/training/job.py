@@ -71,6 +71,7 @@ def _finished_weights(job: Job, task: Task, run: RunFolder, command: str) -> Wei
         phase1_data=job.phase1_data,
         scores=task.finish(task.network),
         subjects=sorted(job.subjects),
+        behind=job.base.front_end_id if job.role in ("shape", "image") else None,
     )
     return job.base.replacing(
         job.role,

@@ -7,14 +7,13 @@ import torch
 
 from raybody.body.family import BodyFamily
 from raybody.datasets.clips import OnFault
-from raybody.detection.pretrained import download_all
 from raybody.errors import RaybodyError
 from raybody.io.downloads import resnet50_checkpoint
 from raybody.io.storage import Folder, open_folder
 from raybody.samples.masks import MaskSamples
-from raybody.samples.shape import ShapeSamples
+from raybody.samples.shape import ShapeEncoder, ShapeSamples
 from raybody.samples.stream import SampleStream
-from raybody.shape.image_features import DINOV2
+from raybody.shape.image_features import dinov2_onnx
 from raybody.shape.loss import ShapeLoss
 from raybody.shape.resnet import PaperNetwork
 from raybody.training.recipes import Overrides, RecipeName, recipe_for
@@ -37,6 +36,7 @@ class Phase1:
     recipe: RecipeName = "default"
     overrides: Overrides = field(default_factory=Overrides)
     seed: int = 0
+    onwards: bool = False
 
     def job(self) -> Job:
         architecture = self.architecture or (
@@ -59,25 +59,29 @@ class Phase1:
                 raise RaybodyError(f"--arch {architecture} takes no {option}. Leave it out.")
         data = ShapeData.open(choice, bodies, self.backgrounds, recipe.sampling)
         plan = recipe.planned(data.frames_per_pass, self.overrides)
-        download_all()  # fails here, and not in every worker
-        if architecture == "resnet50":
+        if self.onwards and (base.architecture(role), base.body) != (architecture, bodies.target):
+            raise RaybodyError(
+                f"--weights hold no {architecture} for this body to go on from. Drop --onwards."
+            )
+        if architecture == "resnet50":  # fails here, and not in every worker
             resnet50_checkpoint()
         if role == "image":
-            DINOV2.onnx_path()
+            dinov2_onnx()
         description = _MASKS if role == "masks" else data.description
 
         def prepare(_: Folder, on_fault: OnFault) -> Task:
             torch.manual_seed(self.seed)
-            network = new_network(architecture)
-            if isinstance(network, PaperNetwork):
+            network = base.module(role) if self.onwards else new_network(architecture)
+            encoder = ShapeEncoder(architecture, base)
+            if isinstance(network, PaperNetwork) and not self.onwards:
                 network.load_imagenet()
-            stream: SampleStream = ShapeSamples(data.source, architecture, self.seed)
+            stream: SampleStream = ShapeSamples(data.source, encoder, self.seed)
             if role == "masks":
                 stream, held_out = MaskSamples(bodies.target, self.seed), f"unseen {_MASKS}"
                 validation = next(MaskSamples(bodies.target, 0, "test", 512)(0, on_fault))
             else:
                 validation, held_out = (
-                    data.validation(architecture, on_fault),
+                    data.validation(encoder, on_fault),
                     data.held_out_description,
                 )
 
@@ -93,6 +97,7 @@ class Phase1:
             "job": "phase1", "arch": architecture, "recipe": self.recipe, "body": bodies.target.id,
             **data.folders, "data": data.description, "seed": self.seed, **vars(self.overrides),
         }  # fmt: skip
+        settings |= {"weights": base.id} if self.onwards else {}
         return Job(
             role, architecture, bodies.target, base, description,
             settings, data.folders, prepare, choice, data.subjects,

@@ -12,10 +12,9 @@ from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_fa
 from raybody.datasets.fingerprints import subject_fingerprints
 from raybody.datasets.layouts import describe, open_data
 from raybody.datasets.rendered_subjects import rendered_subjects
-from raybody.detection.pretrained import download_all
 from raybody.errors import BodyError, RaybodyError
 from raybody.io.storage import Folder, open_folder
-from raybody.samples.shape import ShapeSamples
+from raybody.samples.shape import ShapeEncoder, ShapeSamples
 from raybody.samples.sources import Clips, Mixture
 from raybody.samples.stream import Samples, joined
 from raybody.shape.loss import ShapeLoss
@@ -67,7 +66,6 @@ class Phase2:
         data = open_data(self.data) if self.data else rendered_subjects(bodies, self.backgrounds)
         trained, tested = self._divide(data)
         choice, earlier = self._earlier_data(base, bodies, recipe)
-        download_all()
         name = describe(data)
         tuning = _FineTuning(self, base, bodies, recipe, earlier, trained, tested, name, notify)
         description = f"{len(trained)} subjects of {name}"
@@ -144,15 +142,11 @@ class _FineTuning:
     notify: Callable[[str], None]
 
     def prepare(self, out: Folder, on_fault: OnFault) -> Task:
-        architecture, body, share = (
-            self.base.architecture("shape"),
-            self.base.body,
-            self.recipe.replay_share,
-        )
+        encoder, body, share = ShapeEncoder.of(self.base), self.base.body, self.recipe.replay_share
         clips, unlabelled = self._labelled_clips(out, on_fault)
         source = Mixture(clips, self.earlier.source, share) if share else clips
         plan = self.recipe.planned(clips.pass_size / (1 - share), self.options.overrides)
-        validation = self.earlier.validation(architecture, on_fault)
+        validation = self.earlier.validation(encoder, on_fault)
         held_out = f"{len(validation['inputs'])} {self.earlier.held_out_description}"
         sets = {f"Phase 1's data: {held_out}": validation}
         if test := self._test_samples(unlabelled, on_fault):
@@ -171,7 +165,7 @@ class _FineTuning:
             return scores
 
         loss = ShapeLoss(body, self.recipe.squared_betas_only)
-        stream = ShapeSamples(source, architecture, self.options.seed)
+        stream = ShapeSamples(source, encoder, self.options.seed)
         # The validation data is phase 1's, on which the least tuned step would look best.
         network = self.base.module("shape")
         return Task(network, loss, plan, stream, validation, finish, keeps_best=False)
@@ -210,7 +204,7 @@ class _FineTuning:
                 if (shape := clip.open().shape) and shape.resolve(self.bodies):
                     clips.append(clip)
         source = Clips(clips, self.bodies, _TEST_FRAMES, frames_per_clip=1)
-        return joined(encode_clips(source, self.base.architecture("shape"), on_fault))
+        return joined(encode_clips(source, ShapeEncoder.of(self.base), on_fault))
 
 
 def _listed(names: list[str]) -> str:

@@ -11,26 +11,24 @@ from raybody import cluster
 from raybody.body.family import BodyFamily
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
-from raybody.detection import springs
 from raybody.evaluation.pose import held_out_mocap, score_lifting
 from raybody.io.storage import Folder
 from raybody.mocap.files import open_mocap
 from raybody.mocap.pose_set import PoseSet, cmu_poses
-from raybody.pose.lifter import lift_learned
+from raybody.pose.lifter import ARCHITECTURE, READINGS, lift_learned
 from raybody.pose.loss import PoseLoss
 from raybody.pose.multiview import model as multiview
+from raybody.pose.multiview import springs
 from raybody.pose.multiview.lifter import lift_multiview
 from raybody.runtime.torch_network import TorchNetwork
 from raybody.samples.poses import PoseSamples
 from raybody.synthesis.projected_poses import frontal_poses, projected_keypoints
 from raybody.synthesis.renders import seeded
-from raybody.training.recipes import Overrides, overridden
-from raybody.training.task import Job, Optimisation, Task
+from raybody.training.recipes import LIFTER, Overrides, overridden
+from raybody.training.task import Job, Task
 from raybody.weights import Weights, new_network
 
-_ARCHITECTURE = "residual-mlp"
-_PLAN = Optimisation(3000, 512, 2.5e-3, 0.05, reuse=6, buffer_size=400_000)
-_TUNING_PLAN = replace(_PLAN, learning_rate=_PLAN.learning_rate / 10)
+_TUNING_PLAN = replace(LIFTER, learning_rate=LIFTER.learning_rate / 10)
 _MULTIVIEW_POSES = 14_229  # as many as the paper
 _SPRING_POSES, _SCORED_POSES = 10_000, 500
 
@@ -48,8 +46,10 @@ class Pose:
 
     def job(self, notify: Callable[[str], None]) -> Job:
         base = Weights.open(self.weights)
-        plan = overridden(_TUNING_PLAN if self.data else _PLAN, self.overrides)
+        plan = overridden(_TUNING_PLAN if self.data else LIFTER, self.overrides)
         body = BodyFamily.open(self.body).for_body(base.body).target
+        earlier = base.architecture("pose")
+        architecture = earlier if self.data else ARCHITECTURE
         mocap: Mocap = ((cmu_poses("train"), 1.0),)
         data = "CMU mocap"
         if self.data:
@@ -65,19 +65,20 @@ class Pose:
             def finish(network: torch.nn.Module) -> dict[str, Any]:
                 learned, before = TorchNetwork(network), TorchNetwork(base.module("pose"))
                 lifters = {
-                    "learned": lambda seen: lift_learned(learned, seen),
-                    "learned, before": lambda seen: lift_learned(before, seen),
+                    "learned": lambda seen: lift_learned(learned, seen, architecture),
+                    "learned, before": lambda seen: lift_learned(before, seen, earlier),
                     "multiview": lambda seen: lift_multiview(model, seen),
                 }
                 return score_lifting(lifters, held_out_mocap(_SCORED_POSES, seed=0))
 
             torch.manual_seed(self.seed)
-            unseen = PoseSamples(body, ((cmu_poses("test"), 1.0),), seed=0, split="test")
+            stream = PoseSamples(body, mocap, self.seed, READINGS[architecture])
+            unseen = replace(stream, mocap=((cmu_poses("test"), 1.0),), seed=0, split="test")
             return Task(
-                base.module("pose") if self.data else new_network(_ARCHITECTURE),
+                base.module("pose") if self.data else new_network(architecture),
                 PoseLoss(),
                 plan,
-                PoseSamples(body, mocap, self.seed),
+                stream,
                 next(unseen(0, on_fault)),
                 finish,
                 {multiview.FILE_NAME: model.to_bytes(), springs.FILE_NAME: tree.to_bytes()},
@@ -87,7 +88,7 @@ class Pose:
         settings = {"job": "pose", "body": body.id, "data": data, "seed": self.seed}
         settings |= {"weights": base.id} if self.data else {}
         return Job(
-            "pose", _ARCHITECTURE, body, base, data, settings | vars(self.overrides), {}, prepare
+            "pose", architecture, body, base, data, settings | vars(self.overrides), {}, prepare
         )
 
 

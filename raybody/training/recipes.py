@@ -13,6 +13,8 @@ from raybody.training.task import Optimisation
 
 RecipeName = Literal["default", "paper"]
 
+LIFTER = Optimisation(3000, 512, 2.5e-3, 0.05, reuse=6, buffer_size=400_000)
+
 
 @dataclass(frozen=True)
 class Overrides:

@@ -18,7 +18,7 @@ from raybody.io.storage import Folder
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
 from raybody.runtime.torch_network import TorchNetwork
-from raybody.samples.shape import encode_frames
+from raybody.samples.shape import ShapeEncoder
 from raybody.samples.sources import Clips, Mixture, Renders, Source
 from raybody.samples.stream import Samples, joined, network_inputs
 from raybody.shape.resnet import PaperNetwork
@@ -83,17 +83,15 @@ class ShapeData:
             held_out_description=f"held-out frames of {name}",
         )
 
-    def validation(self, architecture: str, on_fault: OnFault) -> Samples:
+    def validation(self, encoder: ShapeEncoder, on_fault: OnFault) -> Samples:
         """Made once, in parallel, and the same for every run."""
         held_out = self.held_out
         if isinstance(held_out, Clips):
-            samples = joined(encode_clips(held_out, architecture, on_fault))
+            samples = joined(encode_clips(held_out, encoder, on_fault))
         else:
             samples = joined(
                 cluster.parallel_map(
-                    lambda block: joined(
-                        encode_frames(held_out.frames((0,), block, print), architecture)
-                    ),
+                    lambda block: joined(encoder.samples(held_out.frames((0,), block, print))),
                     range(_VALIDATION_RENDERS // held_out.block_size),
                 )
             )
@@ -102,14 +100,12 @@ class ShapeData:
         return samples
 
 
-def encode_clips(clips: Clips, architecture: str, on_fault: OnFault) -> list[Samples]:
+def encode_clips(clips: Clips, encoder: ShapeEncoder, on_fault: OnFault) -> list[Samples]:
     """Each clip's samples, which are empty if it is damaged."""
 
     def encode(clip: Clip) -> tuple[Samples, dict[str, str]]:
         faults: dict[str, str] = {}
-        return joined(
-            encode_frames(reader.frames_of(clip, faults.__setitem__), architecture)
-        ), faults
+        return joined(encoder.samples(reader.frames_of(clip, faults.__setitem__))), faults
 
     reader, encoded = replace(clips, clips=[]), []
     for samples, faults in cluster.parallel_map(encode, clips.clips):

@@ -18,6 +18,7 @@ from raybody.datasets.clips import Clip, DataSet, OnFault, Sampling, skipping_fa
 from raybody.evaluation.shape import predict_recording
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_once
+from raybody.samples.shape import ShapeEncoder
 from raybody.samples.truth import Label
 from raybody.weights import Weights
 
@@ -123,7 +124,7 @@ class _Labeller:
             with skipping_faults(clip, faults.__setitem__):
                 recording = clip.open()
                 if not subject.is_known:
-                    model = _network(self.weights), self.weights.architecture("shape")
+                    model = _network(self.weights), ShapeEncoder.of(self.weights)
                     found.extend(predict_recording(recording, _REFERENCE_FRAMES, *model))
                 elif recording.shape:
                     found.append(recording.shape.resolve(self.bodies).betas_in(self.bodies.target))

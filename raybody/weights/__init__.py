@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,6 +56,7 @@ class Training(BaseModel):
     phase1_data: Phase1Data | None = None
     scores: dict[str, Any] = {}
     subjects: list[str] | None = None  # fingerprints of those trained on. 0.1 recorded none.
+    behind: str | None = None  # the id of the finder and person networks that made its inputs
 
 
 class StoredPrior(BaseModel):
@@ -112,8 +113,11 @@ class Weights:
 
     @property
     def id(self) -> str:
-        hashes = sorted(item for net in self.card.networks.values() for item in net.sha256.items())
-        return _sha256(repr(hashes).encode())[:12]
+        return _id_of(self.card.networks.values())
+
+    @property
+    def front_end_id(self) -> str:
+        return _id_of(map(self._network, _SHIPPED_IF_ABSENT))
 
     # By id, so that caches still hit on the copies that reach Ray's workers.
     def __eq__(self, other: object) -> bool:
@@ -205,8 +209,7 @@ class Weights:
         if role in self.card.networks:
             return self.card.networks[role]
         if role in _SHIPPED_IF_ABSENT:
-            command = "raybody train " + role.replace("-", " --size ")
-            raise WeightsError(f"These weights have no {role} network. Run `{command}`.")
+            raise WeightsError(f"The shipped weights lack the {role} network. Reinstall raybody.")
         architecture = next(name for name, one in ARCHITECTURES.items() if one.role == role)
         raise WeightsError(
             f"These weights have no {role} network for {self.body.id}. "
@@ -234,6 +237,11 @@ def store_network(
     if not is_new and (twin := f"{role}.safetensors") in old.files:
         folder.delete(twin)
     return new
+
+
+def _id_of(networks: Iterable[NetworkCard]) -> str:
+    hashes = sorted(item for network in networks for item in network.sha256.items())
+    return _sha256(repr(hashes).encode())[:12]
 
 
 def _stored_body(folder: Folder, body_id: str) -> BodyModel:

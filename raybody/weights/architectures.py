@@ -48,7 +48,8 @@ ARCHITECTURES = {
     "resnet50": Architecture("shape", "raybody.shape.resnet:PaperNetwork"),
     "mask-mlp": Architecture("masks", "raybody.shape.networks:MaskNetwork"),
     "dinov2-linear": Architecture("image", "raybody.shape.networks:ImageFeatureNetwork"),
-    "residual-mlp": Architecture("pose", "raybody.pose.network:LiftingNetwork"),
+    "residual-mlp-feet": Architecture("pose", "raybody.pose.network:LiftingNetwork"),
+    "residual-mlp": Architecture("pose", "raybody.pose.network:FootlessLiftingNetwork"),
 }
 
 

@@ -17,9 +17,11 @@ from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
 from raybody.io import videos
 from raybody.io.images import encode_image, load_image
 from raybody.io.storage import open_folder
-from raybody.samples.shape import network_input
-from raybody.samples.sources import Clips, Mixture, Renders
+from raybody.samples.shape import ShapeEncoder
+from raybody.samples.sources import Clips, Mixture, Renders, recorded_frames
+from raybody.samples.truth import Frame
 from raybody.synthesis.renders import RenderConfig
+from raybody.weights import Weights
 
 OPEN = BodyFamily.open(None)
 
@@ -148,8 +150,8 @@ def test_ssp3d(tmp_path, photos, model):
     recording = clip.open()
     assert (data.layout, clip.subject) == ("SSP-3D", "ski_vid_001_clip_000_person_001")
     assert recording.shape.gender == "female" and len(data.left_out) == 1
-    framed = network_input(next(recording.decode([0]))[1], recording.keypoints[0], "silhouette-cnn")
-    found = network_input(pixels, None, "silhouette-cnn")
+    encoder = ShapeEncoder.of(Weights.open())
+    framed, found = map(encoder.inputs, [*recorded_frames(recording, [0]), Frame(pixels)])
     assert framed[0].any() and abs(framed[0][0].astype(int) - found[0][0]).mean() < 12
 
 

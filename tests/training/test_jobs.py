@@ -19,7 +19,6 @@ from raybody.datasets.layouts import open_data
 from raybody.errors import RaybodyError
 from raybody.io.storage import open_folder
 from raybody.mocap.pose_set import cmu_poses
-from raybody.runtime import Runtime
 from raybody.training.checkpoint import Checkpoint
 from raybody.training.checkpoint_store import CheckpointStore
 from raybody.training.job import JobConfig, Listener, run_job
@@ -68,27 +67,25 @@ def test_a_short_phase_2_and_then_a_pose_job(snapshot, photos, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-def test_a_short_finder_job_stores_an_int8_network(photos, tmp_path):
-    train.finder(str(tmp_path), [str(photos.parent / "annotations.json")], steps=2, batch_size=2)
+def test_a_short_finder_job_stores_an_int8_network_that_still_finds_people(photos, tmp_path):
+    labels = str(photos.parent / "annotations.json")
+    train.finder(str(tmp_path), [labels], steps=2, batch_size=2)
     trained, shipped = Weights.open(tmp_path), Weights.open()
-    assert {n for n, data in trained.files.items() if data != shipped.files.get(n)} == {
-        "finder.onnx"
-    }
+    assert {n for n, data in trained.files.items() if data != shipped.files[n]} == {"finder.onnx"}
     assert trained.card.networks["finder"].precision == "int8"
-    pictures = np.zeros((1, 64, 96, 3), np.uint8)
-    assert trained.load("finder", Runtime())(pictures).reaches.shape == (1, 8, 12, 4)
+    assert len(Reconstructor(weights=trained).predict(photos / "dinner.jpg")) >= 4
 
 
 @pytest.mark.slow
-def test_submitted_person_jobs_write_weights_that_are_scored(run, ray_head, tmp_path):
-    labels, start = ROOT / "examples/annotations.json", []
-    for size in ("large", "small"):
-        job = "jobs/person.py", f"--size={size}", f"--data={labels}", "--steps=3", "--batch-size=4"
-        out = tmp_path / size
-        run("ray", "job", "submit", "--", *job, *start, "--workers=2", "--out", out, env=ray_head)
-        start = ["--weights", out]
-    scores = run("raybody", "evaluate", "keypoints", labels, *start).stdout
-    assert "large network" in scores and "small network" in scores
+@pytest.mark.parametrize("size", ["large", "small"])
+def test_a_submitted_person_job_writes_weights_that_are_scored(run, ray_head, tmp_path, size):
+    labels = ROOT / "examples/annotations.json"
+    job = "jobs/person.py", f"--size={size}", f"--data={labels}", "--steps=3", "--batch-size=4"
+    run("ray", "job", "submit", "--", *job, "--workers=2", "--out", tmp_path, env=ray_head)
+    name = f"person-{size}.onnx"
+    assert Weights.open(tmp_path).files[name] != Weights.open().files[name]
+    scores = run("raybody", "evaluate", "keypoints", labels, "--weights", tmp_path).stdout
+    assert float(re.search(rf"{size} network\s+([\d.]+)", scores)[1]) > 0.8
 
 
 @contextmanager

@@ -6,19 +6,23 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.detection.blazepose import HEATMAP_STRIDE, Landmarks, expit
-from raybody.detection.springs import PARENTS, TYPES, Springs, parts_of, torso_frame
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.crops import transform
-from raybody.geometry.skeletons import LIMB_KEYPOINTS
+from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
+from raybody.perception.framing import HEATMAP_STRIDE, State
+from raybody.perception.sighting import Sighting
+from raybody.pose.multiview.springs import PARENTS, TYPES, Springs, parts_of, torso_frame
 
 CANDIDATES = 5
 _MAX_OVERLAP, _BOX_SIDE = 0.15, 0.25  # the side is in torsos
 _OUTSCORED_BELOW = 0.65  # times the score of the part that covers it
 _APPEARANCE_WEIGHT = 15.0
-_HIDDEN_COST = 0.28  # as a heatmap peak: being hidden beats only worse candidates than this
+_HIDDEN_COST = 0.3  # as a candidate's score: being hidden beats only worse ones than this
+_HIDDEN_CONFIDENCE = 0.1
+_PEAK_CELLS = 5
 _SAME_PEAK = 0.2  # torsos
 _PARTS = len(PARENTS)
+_LIMBS = slice(2, None)  # the neck and the pelvis come first, and cannot hide
 _ARE_UNCONNECTED = ~np.eye(_PARTS, dtype=bool)
 _ARE_UNCONNECTED[range(1, _PARTS), PARENTS[1:]] = _ARE_UNCONNECTED[
     PARENTS[1:], range(1, _PARTS)
@@ -27,25 +31,35 @@ _ARE_UNCONNECTED[range(1, _PARTS), PARENTS[1:]] = _ARE_UNCONNECTED[
 
 @dataclass(frozen=True)
 class Parts:
-    keypoints: Float[np.ndarray, "17 2"]
-    confidence: Float[np.ndarray, " 17"]
-    hidden: Bool[np.ndarray, " 17"]  # these keypoints are where their springs put them
+    points: Float[np.ndarray, "23 2"]
+    confidence: Float[np.ndarray, " 23"]
+    hidden: Bool[np.ndarray, " 17"]
+
+    @classmethod
+    def of(cls, person: Sighting) -> "Parts":
+        """As the person network says."""
+        return cls(person.points, person.confidence, person.is_hidden[KEYPOINTS])
 
 
-def infer_parts(landmarks: Landmarks, springs: Springs) -> Parts:
-    frame = torso_frame(landmarks.keypoints)
-    points, peaks = _candidates(landmarks, frame)
+def infer_parts(person: Sighting, springs: Springs) -> Parts:
+    """Hidden limb joints are where their springs put them."""
+    frame = torso_frame(person.points[KEYPOINTS])
+    points, peaks = _candidates(person, frame)
     scores = _APPEARANCE_WEIGHT * np.log(np.maximum(peaks, 1e-6) / _HIDDEN_COST)
-    scores[2:][_are_covered(points, peaks)[2:]] = -np.inf
-    hiding = np.repeat([[-np.inf], [0]], (2, _PARTS - 2), axis=0).repeat(TYPES, axis=1)
+    scores[_LIMBS][_are_covered(points, peaks)[_LIMBS]] = -np.inf
+    hiding = np.full((_PARTS, TYPES), -np.inf)
+    hiding[_LIMBS] = 0
     states = _with_hidden_states(points, scores, springs)
     chosen = max_product(states, np.hstack([scores, hiding]), springs)
-    keypoints, confidence = landmarks.keypoints.copy(), landmarks.confidence.copy()
-    hidden = confidence < _HIDDEN_COST
-    hidden[LIMB_KEYPOINTS] = chosen[2:] >= CANDIDATES
-    keypoints[LIMB_KEYPOINTS] = states[range(_PARTS), chosen][2:] @ np.linalg.inv(frame).T
-    confidence[LIMB_KEYPOINTS] = peaks[range(_PARTS), np.where(chosen < CANDIDATES, chosen, 0)][2:]
-    return Parts(keypoints, confidence, hidden)
+    placed, confidence, hidden = (values.copy() for values in vars(Parts.of(person)).values())
+    hidden[LIMB_KEYPOINTS] = chosen[_LIMBS] >= CANDIDATES
+    placed[LIMB_KEYPOINTS] = states[range(_PARTS), chosen][_LIMBS] @ np.linalg.inv(frame).T
+    confidence[LIMB_KEYPOINTS] = np.select(
+        [hidden[LIMB_KEYPOINTS], chosen[_LIMBS] == 0],
+        [_HIDDEN_CONFIDENCE, confidence[LIMB_KEYPOINTS]],
+        peaks[range(_PARTS), chosen % CANDIDATES][_LIMBS],
+    )
+    return Parts(placed, confidence, hidden)
 
 
 def max_product(
@@ -71,22 +85,29 @@ def max_product(
 
 
 def _candidates(
-    landmarks: Landmarks, frame: Float[np.ndarray, "2 2"]
+    person: Sighting, frame: Float[np.ndarray, "2 2"]
 ) -> tuple[Float[np.ndarray, "parts 5 2"], Float[np.ndarray, "parts 5"]]:
-    """The front end's own answer, then the highest other peaks of each heatmap."""
-    heat = landmarks.heatmap_logits
-    is_peak = heat == cv2.dilate(heat, np.ones((5, 5), np.uint8))
-    logits = np.where(is_peak, heat, -np.inf).reshape(-1, 17).T
-    cells = np.argpartition(-logits, CANDIDATES, axis=1)[:, :CANDIDATES]
-    in_crop = HEATMAP_STRIDE * np.stack(np.divmod(cells, heat.shape[1])[::-1], axis=-1)
-    points = transform(landmarks.image_from_crop, in_crop) @ frame.T
-    own = (landmarks.keypoints @ frame.T)[:, None]
-    peaks = expit(np.take_along_axis(logits, cells, axis=1))
-    peaks[np.linalg.norm(points - own, axis=-1) < _SAME_PEAK] = 0
+    """The network's own answer, then the highest other peaks of each heatmap.
+
+    A candidate scores the chance that the joint is there and can be seen.
+    """
+    logits = np.moveaxis(person.heatmap_logits[KEYPOINTS], 0, -1)
+    heat = np.ascontiguousarray(np.exp(logits - logits.max(axis=(0, 1))))
+    window = np.ones((_PEAK_CELLS, _PEAK_CELLS), np.uint8)
+    mass = cv2.boxFilter(heat / heat.sum(axis=(0, 1)), -1, window.shape, normalize=False)
+    scores = (mass * (heat == cv2.dilate(heat, window))).reshape(-1, 17).T
+    scores = scores * person.states[KEYPOINTS, State.VISIBLE, None]
+    cells = np.argpartition(-scores, CANDIDATES, axis=1)[:, :CANDIDATES]
+    in_crop = HEATMAP_STRIDE * (np.stack(np.divmod(cells, heat.shape[1])[::-1], axis=-1) + 0.5)
+    points = transform(person.image_from_crop, in_crop) @ frame.T
+    own = (person.points[KEYPOINTS] @ frame.T)[:, None]
+    peaks = np.take_along_axis(scores, cells, axis=1)
+    is_own = np.linalg.norm(points - own, axis=-1) < _SAME_PEAK
+    own_peak, peaks = (peaks * is_own).max(axis=1, keepdims=True), peaks * ~is_own
     order = np.argsort(-peaks, axis=1)[:, : CANDIDATES - 1]
     points = np.hstack([own, np.take_along_axis(points, order[..., None], axis=1)])
-    peaks = np.hstack([landmarks.confidence[:, None], np.take_along_axis(peaks, order, axis=1)])
-    # The neck and pelvis have no heatmaps, and stay between the front end's shoulders and hips.
+    peaks = np.hstack([own_peak, np.take_along_axis(peaks, order, axis=1)])
+    # The neck and pelvis have no heatmaps, and stay between the network's shoulders and hips.
     parts = parts_of(points.swapaxes(0, 1)).swapaxes(0, 1)
     return parts, np.vstack([np.eye(1, CANDIDATES).repeat(2, axis=0), peaks[LIMB_KEYPOINTS]])
 
@@ -96,10 +117,10 @@ def _are_covered(
 ) -> Bool[np.ndarray, "parts 5"]:
     """The paper's test: a candidate overlaps an unconnected part that scores clearly higher."""
     boxes = np.concatenate([points - _BOX_SIDE / 2, points + _BOX_SIDE / 2], axis=-1)
-    best = range(2, _PARTS), peaks[2:].argmax(axis=1)
+    best = range(2, _PARTS), peaks[_LIMBS].argmax(axis=1)
     overlaps = intersection_over_union(boxes[:, :, None], boxes[best]) > _MAX_OVERLAP
     is_weaker = peaks[..., None] < _OUTSCORED_BELOW * peaks[best]
-    return (overlaps & is_weaker & _ARE_UNCONNECTED[:, None, 2:]).any(axis=-1)
+    return (overlaps & is_weaker & _ARE_UNCONNECTED[:, None, _LIMBS]).any(axis=-1)
 
 
 def _with_hidden_states(

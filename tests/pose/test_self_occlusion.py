@@ -4,14 +4,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from raybody.detection import self_occlusion
-from raybody.detection.crops import Pyramid
-from raybody.detection.front_end import FrontEnd
-from raybody.detection.self_occlusion import infer_parts
-from raybody.detection.springs import FILE_NAME, PARENTS, Springs
-from raybody.geometry.crops import transform
+from raybody.geometry.crops import Pyramid, inverse, transform
 from raybody.geometry.skeletons import KEYPOINT
 from raybody.io.images import load_image
+from raybody.perception.front_end import FrontEnd
+from raybody.pose.multiview import self_occlusion
+from raybody.pose.multiview.self_occlusion import infer_parts
+from raybody.pose.multiview.springs import FILE_NAME, PARENTS, Springs
 from raybody.runtime import Runtime
 from raybody.weights import Weights
 
@@ -25,33 +24,41 @@ def springs():
 
 @pytest.fixture(scope="module")
 def skier(photos):
-    return FrontEnd(Runtime()).everyone(Pyramid(load_image(photos / "skier.jpg")))[0].landmarks
+    photo = Pyramid(load_image(photos / "skier.jpg"))
+    return FrontEnd(Weights.open(), Runtime()).everyone([photo], "large")[0][0]
 
 
-def with_wrist(landmarks, place, peak, keep_heatmap):
-    keypoints, confidence = landmarks.keypoints.copy(), landmarks.confidence.copy()
-    keypoints[WRIST], confidence[WRIST] = place, peak
-    heatmaps = landmarks.heatmap_logits.copy()
-    heatmaps[..., WRIST] -= 0 if keep_heatmap else 20
-    return replace(landmarks, keypoints=keypoints, confidence=confidence, heatmap_logits=heatmaps)
+def with_wrist(person, place, share, visible=1.0):
+    """The network's answer is `place`, which gets this share of the wrist's heat."""
+    points, heatmaps, states = (
+        one.copy() for one in (person.points, person.heatmap_logits, person.states)
+    )
+    heat = np.exp(heatmaps[WRIST] - heatmaps[WRIST].max())
+    heat *= (1 - share) / heat.sum()
+    x, y = (transform(inverse(person.image_from_crop), place) // 4).astype(int)
+    heat[y, x] += share
+    points[WRIST], heatmaps[WRIST] = place, np.log(heat + 1e-12)
+    states[WRIST] = visible, 1 - visible, 0
+    return replace(person, points=points, heatmap_logits=heatmaps, states=states)
 
 
 def test_clear_joints_stay_where_they_are(skier, springs):
     parts = infer_parts(skier, springs)
-    assert not parts.hidden[5:].any() and np.allclose(parts.keypoints, skier.keypoints)
+    assert not parts.hidden[5:].any() and np.allclose(parts.points, skier.points)
 
 
 def test_a_stray_answer_gives_way_to_another_peak(skier, springs):
-    corner = transform(skier.image_from_crop, np.array([5.0, 250]))
-    parts = infer_parts(with_wrist(skier, corner, 0.5, keep_heatmap=True), springs)
+    corner = transform(skier.image_from_crop, np.array([5.0, 186]))
+    parts = infer_parts(with_wrist(skier, corner, share=0.45), springs)
     assert not parts.hidden[WRIST]
-    assert np.linalg.norm(parts.keypoints[WRIST] - skier.keypoints[WRIST]) < 8
+    assert np.linalg.norm(parts.points[WRIST] - skier.points[WRIST]) < 8
 
 
 def test_a_joint_on_top_of_a_surer_part_is_hidden(skier, springs):
-    peak = 0.6 * skier.confidence[KNEE]
-    on_knee = infer_parts(with_wrist(skier, skier.keypoints[KNEE], peak, False), springs)
-    in_place = infer_parts(with_wrist(skier, skier.keypoints[WRIST], peak, False), springs)
+    on_knee, in_place = (
+        infer_parts(with_wrist(skier, skier.points[place], share=1, visible=0.45), springs)
+        for place in (KNEE, WRIST)
+    )
     assert on_knee.hidden[5:].sum() == on_knee.hidden[WRIST] == 1 and not in_place.hidden[WRIST]
 
 

@@ -1,1 +1,0 @@
-"""The pretrained front end: people, 2D keypoints and masks."""

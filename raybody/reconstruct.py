@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Buffer, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import accumulate, batched, chain, pairwise
+from itertools import accumulate, batched, pairwise
 from typing import Any, Literal, get_args, overload
 
 import numpy as np
@@ -21,7 +21,8 @@ from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import VideoInput, is_video, read_frames
-from raybody.perception.front_end import FrontEnd, Size
+from raybody.perception.belief import doubt_about, score_of
+from raybody.perception.front_end import FrontEnd, Seen, Size
 from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
 from raybody.perception.run_lengths import encoded_mask
 from raybody.perception.sighting import Sighting
@@ -58,7 +59,6 @@ class Description:
     views: int  # in which someone was found
     picked: int | None = 0  # among the people; none if the picked box got no body
     skipped: Sequence[Skipped] = ()
-    shapes: Sequence[ShapeEstimate] = ()  # of given people, with their covariances
 
     def fields(self) -> dict[str, Any]:
         """Those of a Row that come from the photo."""
@@ -78,7 +78,7 @@ class Reconstructor:
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
-    quality: "default", or "best" for the large person network always, and slower image features.
+    quality: "default", or "best" for the large person network always, twice, and image features.
     self_occlusion: False leaves that step out of "multiview", as an ablation.
     """
 
@@ -106,7 +106,8 @@ class Reconstructor:
         self.model_id = self._convert.model_id(model_id(weights))
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
-        self._front_end, self._quality = FrontEnd(weights, runtime), quality
+        self._front_end = FrontEnd(weights, runtime, both_ways=quality == "best")
+        self._quality = quality
 
     def with_options(
         self, people: People, pose_method: PoseMethod, masks: bool = False
@@ -164,7 +165,7 @@ class Reconstructor:
         steer the poses, and stand in for missing `boxes`. `focal_length` is in pixels.
         `height_cm`, `mass_kg` and `sex` belong to the first person. Raises ImageError if the
         image cannot be read, and EvidenceError if it plainly contradicts the mass.
-        Whoever looks like a small child is left out, unless their box or height is given.
+        Small children, and what may be no body, are left out unless a box or height is given.
         """
         given = Given(boxes, keypoints, focal_length)
         found = self.describe([image], height_cm, mass_kg=mass_kg, sex=sex, given=given)
@@ -194,12 +195,8 @@ class Reconstructor:
             [photo] = photos
             return self._describe_given(photo, given, known, picks, measured)
         numbered = enumerate(photos)
-        for index, photo in numbered:  # noqa: B007
-            [seen] = self._sightings([photo])
-            [found] = self._found([photo], [seen], measured)
-            if (found := found.given_height(height_cm, picks)).kept:
-                break
-        else:
+        index, photo, found = self._first_with_people(numbered, height_cm, picks, measured)
+        if not found.kept:
             return Description(photo, index, [], 0, skipped=found.skipped())
         picked = _picked(picks, index, len(found.kept))
         others = {
@@ -212,7 +209,7 @@ class Reconstructor:
             names = [f"Image {view + 1}" for view in (index, *others)]
             own = found.view(place) if others else shapes[place]
             shapes[place] = _fused(of_one_person([own, *others.values()], names), known)
-            [person] = self._fields([seen[place]], [photo], [shapes[place]], measured)
+            [person] = self._fields([found.seen.people[place]], [photo], [shapes[place]], measured)
             people[place] = without_side_view(person) if others else person
         people = found.of_kept(people)
         return Description(photo, index, people, 1 + len(others), picked, found.skipped())
@@ -228,7 +225,7 @@ class Reconstructor:
                 photos = [one for one in batch if isinstance(one, Photo)]
                 found = (
                     [self._person(fields) for fields in own.of_kept(own.people)]
-                    for own in self._found(photos, self._sightings(photos), measured=True)
+                    for own in self._found(photos, self._seen(photos), measured=True)
                 )
                 answers += [one if isinstance(one, ImageError) else next(found) for one in batch]
         return answers
@@ -364,28 +361,44 @@ class Reconstructor:
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
         self._people, self._pose_method, self._masks = people, pose_method, masks
 
-    @property
-    def _size(self) -> Size:
-        return "small" if self._people == "one" and self._quality != "best" else "large"
+    def _size_for(self, people: People) -> Size:
+        return "small" if people == "one" and self._quality != "best" else "large"
 
-    def _sightings(self, photos: Sequence[Photo]) -> list[list[Sighting]]:
+    def _seen(self, photos: Sequence[Photo]) -> list[Seen]:
         front_end = self._front_end
         look = front_end.everyone if self._people == "all" else front_end.main_person
-        return look([_pyramid(photo) for photo in photos], self._size)
+        return look([_pyramid(photo) for photo in photos], self._size_for(self._people))
 
-    def _found(
-        self, photos: Sequence[Photo], by_photo: Sequence[list[Sighting]], measured: bool
-    ) -> list[Found]:
+    def _found(self, photos: Sequence[Photo], seen: Sequence[Seen], measured: bool) -> list[Found]:
         """Sightings, to shapes and poses, to people: each stage in one batch."""
-        seen = list(chain.from_iterable(by_photo))
-        owners = [photo for photo, own in zip(photos, by_photo, strict=True) for _ in own]
-        shapes = self._shapes.from_sightings(seen)
-        people = self._fields(seen, owners, shapes, measured)
-        spans = pairwise(accumulate(map(len, by_photo), initial=0))
-        return [Found.of(people[start:end], shapes[start:end]) for start, end in spans]
+        sightings = [one for own in seen for one in own.people]
+        owners = [photo for photo, own in zip(photos, seen, strict=True) for _ in own.people]
+        shapes = self._shapes.from_sightings(sightings)
+        people = self._fields(sightings, owners, shapes, measured)
+        spans = pairwise(accumulate((len(own.people) for own in seen), initial=0))
+        return [
+            Found.of(own, people[start:end], shapes[start:end])
+            for own, (start, end) in zip(seen, spans, strict=True)
+        ]
 
-    def _found_in(self, photo: Photo) -> Found:
-        return self._found([photo], self._sightings([photo]), measured=False)[0]
+    def _found_in(self, photo: Photo, measured: bool = False) -> Found:
+        return self._found([photo], self._seen([photo]), measured)[0]
+
+    def _first_with_people(
+        self,
+        views: Iterator[tuple[int, Photo]],
+        height_cm: float | None,
+        picks: Sequence[int],
+        measured: bool,
+    ) -> tuple[int, Photo, Found]:
+        """Or else the last, in which a height overrides a doubt."""
+        for index, photo in views:
+            found = self._found_in(photo, measured).given_height(height_cm, picks)
+            if found.kept:
+                return index, photo, found
+        if height_cm is not None:
+            [found] = self._found([photo], [found.seen.with_somebody()], measured)
+        return index, photo, found.given_height(height_cm, picks)
 
     def _describe_given(
         self,
@@ -400,13 +413,13 @@ class Reconstructor:
             return Description(photo, 0, [], 0, None, everyone.skipped())
         picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
         boxes, keypoints = everyone.usable()
-        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size)
+        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size_for(self._people))
         shapes = self._shapes.from_sightings(seen)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
         fields = self._fields(seen, [photo] * len(seen), shapes, measured, keypoints)
         people = everyone.named(fields)
-        return Description(photo, 0, people, 1, picked, everyone.skipped(), shapes)
+        return Description(photo, 0, people, 1, picked, everyone.skipped())
 
     def _fields(
         self,
@@ -421,7 +434,7 @@ class Reconstructor:
         people: list[dict[str, Any]] = [
             {
                 "box": person.box,
-                "score": person.score,
+                "score": score_of(person),
                 "focal_length": camera.focal_px,
                 "shape": shape.fields(measured),
                 "mask": encoded_mask(person.mask, person.box, photo.size) if self._masks else None,
@@ -432,20 +445,26 @@ class Reconstructor:
             return []
         betas = np.stack([shape.mean for shape in shapes])
         poses = self._poses.estimate(seen, cameras, betas, self._pose_method, keypoints)
-        rows = zip(people, poses.fields(self._convert.source, betas), photos, strict=True)
-        return [judged(person | pose, photo.size) for person, pose, photo in rows]
+        rows = zip(people, poses.fields(self._convert.source, betas), strict=True)
+        return [
+            judged(person | pose, photo.size, doubt_about(sighting))
+            for (person, pose), photo, sighting in zip(rows, photos, seen, strict=True)
+        ]
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
 
     def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
-        """Nobody is skipped, since a doubt in a few frames would break their track."""
-        found = (
-            self._found_in(photo)
-            if boxes is None
-            else self.describe([photo], measured=False, given=Given(boxes))
+        """No child is skipped, since a doubt in a few frames would break a track."""
+        pyramid, size = _pyramid(photo), self._size_for("one")
+        if boxes is None:
+            seen = self._front_end.everyone([pyramid], size)[0].people
+        else:
+            [seen] = self._front_end.sightings([pyramid], [boxes], size)
+        shapes = self._shapes.from_sightings(seen)
+        return list(
+            zip(self._fields(seen, [photo] * len(seen), shapes, False), shapes, strict=True)
         )
-        return list(zip(found.people, found.shapes, strict=True))
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""
@@ -453,7 +472,9 @@ class Reconstructor:
         return [one for frame in frames for one in self._largest_shape(load_photo(frame))]
 
     def _largest_shape(self, photo: Photo) -> list[ShapeEstimate]:
-        [found] = self._found([photo], [self._sightings([photo])[0][:1]], measured=False)
+        [found] = self._found(
+            [photo], [Seen(self._seen([photo])[0].people[:1], [])], measured=False
+        )
         return [found.view(0)] if found.people else []
 
 

@@ -155,7 +155,8 @@ def _print_row(row: "Row", units: "Units") -> None:
             table.add_row("caveats", *(" ".join(person.all_caveats) for person in people))
         _print_sizes(table, [person.shape for person in people], units)
     for skipped in row.skipped:
-        results.print(f"No body for the box {_corners(skipped.box)}. {skipped.message}")
+        place = "" if skipped.box is None else f"No body for the box {_corners(skipped.box)}. "
+        results.print(f"{place}{skipped.message}")
 
 
 def _corners(box: "Iterable[float] | None") -> str:

@@ -14,11 +14,11 @@ from raybody.geometry.crops import BEYOND_PHOTO, Pyramid
 from raybody.io.images import Pixels
 from raybody.perception.framing import FINDER_STRIDE, expit
 
-GLANCE_PIXELS, LOOK_PIXELS = 224 * 288, 320 * 448
-LEAST_SCORE = 0.25
+GLANCE_PIXELS, LOOK_PIXELS = 224 * 288, 288 * 384
+LEAST_SCORE = 0.2
 _SIDE_MULTIPLE, _LONGEST_SIDE = 32, 4096
 _MOST_ENLARGEMENT = 3
-_SAME_BOX_IOU, _VOTING_IOU = 0.6, 0.75
+_SAME_BOX_IOU, _VOTING_IOU = 0.65, 0.75
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
-"""Joins the first two stages, and decides which sightings are people."""
+"""Joins the first two stages: photos to boxes, and boxes to sightings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float
 
-from raybody.geometry.boxes import area, shared_area, size_of
+from raybody.geometry.boxes import area, size_of
 from raybody.geometry.crops import Pyramid
-from raybody.geometry.skeletons import KEYPOINTS
+from raybody.perception.belief import SURE_BOX, distinct, doubt_about, promising
 from raybody.perception.finder import (
     GLANCE_PIXELS,
     LOOK_PIXELS,
@@ -18,6 +18,7 @@ from raybody.perception.finder import (
     merged,
     scale_at,
 )
+from raybody.perception.mirroring import seeing_both_ways
 from raybody.perception.sighting import Sighting, sight
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
@@ -25,22 +26,37 @@ from raybody.weights import Weights
 
 Size = Literal["large", "small"]
 
-# Set on COCO train2017 photos that no network was trained on.
-_LEAST_SCORE, _LEAST_BODY = 0.4, 0.5
-_SURE_BOX = 0.5
-_SAME_PERSON_M = 0.1
-_SMALLEST_PERSON_PX = 24
+MOST_BOXES = 1000  # of one photo
 # In the finder's pixels: people below the first may have smaller neighbours whom it missed.
 _SMALL_PERSON, _LARGEST_WHEN_CLOSE = 56, 200
 _CLOSER = 4  # times the pixels
 _MAIN_CANDIDATES = 3
 
 
+@dataclass(frozen=True)
+class Seen:
+    """In one photo, largest first."""
+
+    people: list[Sighting]
+    doubted: list[Sighting]
+    unseen_boxes: int = 0  # beyond MOST_BOXES
+
+    @classmethod
+    def of(cls, sightings: list[Sighting], unseen_boxes: int = 0) -> "Seen":
+        people = [one for one in sightings if not doubt_about(one)]
+        return cls(people, [one for one in sightings if one not in people], unseen_boxes)
+
+    def with_somebody(self) -> "Seen":
+        """If nobody was believed, the largest doubt is overridden."""
+        return self if self.people else Seen(self.doubted[:1], self.doubted[1:], self.unseen_boxes)
+
+
 class FrontEnd:
     """Each network is loaded when it is first needed."""
 
-    def __init__(self, weights: Weights, runtime: Runtime) -> None:
-        self._weights, self._runtime = weights, runtime
+    def __init__(self, weights: Weights, runtime: Runtime, both_ways: bool = False) -> None:
+        """With `both_ways`, the large network also sees each crop's mirror image."""
+        self._weights, self._runtime, self._both_ways = weights, runtime, both_ways
 
     @loaded_property
     def _finder(self) -> Callable[..., Any]:
@@ -48,7 +64,8 @@ class FrontEnd:
 
     @loaded_property
     def _large(self) -> Callable[..., Any]:
-        return self._weights.load("person-large", self._runtime)
+        network = self._weights.load("person-large", self._runtime)
+        return seeing_both_ways(network) if self._both_ways else network
 
     @loaded_property
     def _small(self) -> Callable[..., Any]:
@@ -72,38 +89,49 @@ class FrontEnd:
     def sightings(
         self, photos: Sequence[Pyramid], boxes: Sequence[Float[np.ndarray, "boxes 4"]], size: Size
     ) -> list[list[Sighting]]:
-        return sight(self._large if size == "large" else self._small, photos, boxes)
+        """Of boxes that somebody vouches for."""
+        return self._sight(photos, [Boxes(own, np.ones(len(own))) for own in boxes], size)
 
-    def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[list[Sighting]]:
-        """For each photo, its people, largest first."""
-        return self._people(photos, self.boxes(photos), size)
+    def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
+        found = [promising(boxes) for boxes in self.boxes(photos)]
+        surest = [boxes.where(np.argsort(-boxes.scores)[:MOST_BOXES]) for boxes in found]
+        return [
+            Seen.of(sightings, max(len(boxes.scores) - MOST_BOXES, 0))
+            for sightings, boxes in zip(self._people(photos, surest, size), found, strict=True)
+        ]
 
-    def main_person(self, photos: Sequence[Pyramid], size: Size) -> list[list[Sighting]]:
-        """For each photo, its largest person, if there is one. A glance mostly finds them."""
+    def main_person(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
+        """The largest person, or else the largest that is doubted. A glance mostly finds them."""
         glimpsed = [
-            boxes.where(boxes.scores > _SURE_BOX)
+            _largest(boxes.where(boxes.scores > SURE_BOX), 1)
             for boxes in find_boxes(self._finder, photos, GLANCE_PIXELS)
         ]
-        found = self._people(photos, [_largest(boxes, 1) for boxes in glimpsed], size)
-        if missed := [number for number, people in enumerate(found) if not people]:
+        found = self._people(photos, glimpsed, size)
+        if missed := [number for number, own in enumerate(found) if all(map(doubt_about, own))]:
             others = [photos[number] for number in missed]
-            candidates = [_largest(boxes, _MAIN_CANDIDATES) for boxes in self.boxes(others)]
-            for number, people in zip(missed, self._people(others, candidates, size), strict=True):
-                found[number] = people[:1]
-        return found
+            candidates = [_likeliest(boxes) for boxes in self.boxes(others)]
+            for number, own in zip(missed, self._people(others, candidates, size), strict=True):
+                found[number] = sorted(own, key=lambda one: doubt_about(one) is not None)[:1]
+        return [Seen.of(own) for own in found]
 
     def _people(
         self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size
     ) -> list[list[Sighting]]:
-        found = [one.where(size_of(one.corners).max(axis=1) > _SMALLEST_PERSON_PX) for one in found]
-        sightings = self.sightings(photos, [boxes.corners for boxes in found], size)
-        return [_believed(own, boxes.scores) for own, boxes in zip(sightings, found, strict=True)]
+        by_photo = self._sight(photos, found, size)
+        return [distinct(one.boxed_by_mask() for one in own) for own in by_photo]
+
+    def _sight(
+        self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size
+    ) -> list[list[Sighting]]:
+        if not any(len(boxes.scores) for boxes in found):  # so that no network loads for nothing
+            return [[] for _ in photos]
+        return sight(self._large if size == "large" else self._small, photos, found)
 
 
 def _hides_more(photo: Pyramid, found: Boxes, pixels: float) -> bool:
     if _CLOSER * pixels > 1.3 * photo.image.shape[0] * photo.image.shape[1]:
         return False
-    sides = size_of(found.corners[found.scores > _SURE_BOX]).max(axis=1) * scale_at(photo, pixels)
+    sides = size_of(found.corners[found.scores > SURE_BOX]).max(axis=1) * scale_at(photo, pixels)
     return not len(sides) or np.median(sides) < _SMALL_PERSON
 
 
@@ -111,26 +139,7 @@ def _largest(boxes: Boxes, count: int) -> Boxes:
     return boxes.where(np.argsort(-area(boxes.corners))[:count])
 
 
-def _believed(sightings: list[Sighting], box_scores: Float[np.ndarray, " boxes"]) -> list[Sighting]:
-    """Those that both networks take for people, each once."""
-    scored = [
-        replace(one, score=float(np.sqrt(box_score * one.limb_confidence) * one.is_body))
-        for one, box_score in zip(sightings, box_scores, strict=True)
-        if one.is_body > _LEAST_BODY
-    ]
-    people: list[Sighting] = []
-    for one in sorted(scored, key=lambda one: -one.score):
-        if one.score > _LEAST_SCORE and not _is_among(one, people):
-            people.append(one)
-    return sorted(people, key=lambda one: -area(one.box))
-
-
-def _is_among(one: Sighting, people: list[Sighting]) -> bool:
-    touching = shared_area(np.reshape([other.box for other in people], (-1, 4)), one.box) > 0
-    for number in np.flatnonzero(touching):
-        other = people[number]
-        gaps_m = np.linalg.norm(one.points - other.points, axis=1)[KEYPOINTS] / other.pixels_per_m
-        weights = (one.confidence * other.confidence)[KEYPOINTS] ** 2
-        if weights @ (gaps_m < _SAME_PERSON_M) > weights.sum() / 2:
-            return True
-    return False
+def _likeliest(boxes: Boxes) -> Boxes:
+    """To hold the main person."""
+    promise = boxes.scores * np.sqrt(area(boxes.corners))
+    return promising(boxes.where(np.argsort(-promise)[:_MAIN_CANDIDATES]))

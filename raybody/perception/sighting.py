@@ -1,7 +1,7 @@
 """The second stage: boxes to sightings, which hold all that the 3D stages know of a person."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched, islice
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.geometry.boxes import Box, contains
+from raybody.geometry.boxes import Box, box_of_mask, clipped, contains, size_of
 from raybody.geometry.crops import Pyramid, inverse, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES, LIMB_KEYPOINTS
+from raybody.perception.finder import Boxes
 from raybody.perception.framing import CROP_SIZE, State, expit, frame_box
 
 _CROPS_AT_ONCE = 256
@@ -28,7 +29,7 @@ class Sighting:
 
     photo: Pyramid
     box: Box
-    score: float  # that this is a person
+    box_score: float  # the finder's, or 1 for a box that was given
     is_body: float  # that the box holds enough of a human body
     points: Float[np.ndarray, "23 2"]
     spreads_px: Float[np.ndarray, " 23"]  # each point's typical distance from the truth
@@ -65,6 +66,12 @@ class Sighting:
         """Of the better half of the limb joints, so that being cut off does not count."""
         return float(np.sort(self.confidence[LIMB_KEYPOINTS])[6:].mean())
 
+    def boxed_by_mask(self) -> "Sighting":
+        """The mask fits a person more closely than the finder's box does."""
+        corners = box_of_mask(self.mask_logits > 0).reshape(2, 2)
+        box = clipped(transform(self.image_from_crop, corners).ravel(), self.photo.bounds)
+        return replace(self, box=box) if (size_of(box) > size_of(self.box) / 4).all() else self
+
     def mask(
         self, image_from_mask: Float[np.ndarray, "3 3"], width_height: tuple[int, int]
     ) -> Float[np.ndarray, "height width"]:
@@ -83,30 +90,35 @@ def error_m_of(confidence: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*b
 
 
 def sight(
-    network: Callable[..., Any],
-    photos: Sequence[Pyramid],
-    boxes: Sequence[Float[np.ndarray, "boxes 4"]],
+    network: Callable[..., Any], photos: Sequence[Pyramid], found: Sequence[Boxes]
 ) -> list[list[Sighting]]:
     """One for each box of each photo, in order, whatever the box holds."""
-    pairs = [(photo, box) for photo, own in zip(photos, boxes, strict=True) for box in own]
+    wanted = [
+        (photo, box, score)
+        for photo, boxes in zip(photos, found, strict=True)
+        for box, score in zip(boxes.corners, boxes.scores.tolist(), strict=True)
+    ]
     sightings = (
         sighting
-        for some in batched(pairs, _CROPS_AT_ONCE, strict=False)
+        for some in batched(wanted, _CROPS_AT_ONCE, strict=False)
         for sighting in _sight_all(network, some)
     )
-    return [list(islice(sightings, len(own))) for own in boxes]
+    return [list(islice(sightings, len(boxes.scores))) for boxes in found]
 
 
-def _sight_all(network: Callable[..., Any], pairs: Sequence[tuple[Pyramid, Box]]) -> list[Sighting]:
-    affines, fills = zip(*(frame_box(box) for _, box in pairs), strict=True)
-    crops = [photo.crop(own, CROP_SIZE) for (photo, _), own in zip(pairs, affines, strict=True)]
+def _sight_all(
+    network: Callable[..., Any], wanted: Sequence[tuple[Pyramid, Box, float]]
+) -> list[Sighting]:
+    photos, boxes, scores = zip(*wanted, strict=True)
+    affines, fills = zip(*map(frame_box, boxes), strict=True)
+    crops = [photo.crop(own, CROP_SIZE) for photo, own in zip(photos, affines, strict=True)]
     seen = network(np.stack(crops), np.stack(fills))
     odds, is_body = np.exp(seen.state_logits), expit(seen.body_logit).tolist()
     return [
         Sighting(
-            photo=photo,
-            box=box,
-            score=is_body[row],
+            photo=photos[row],
+            box=boxes[row],
+            box_score=scores[row],
             is_body=is_body[row],
             points=transform(image_from_crop, seen.points[row]),
             spreads_px=image_from_crop[0, 0] * np.exp(seen.log_spreads[row]),
@@ -117,5 +129,5 @@ def _sight_all(network: Callable[..., Any], pairs: Sequence[tuple[Pyramid, Box]]
             mask_logits=seen.mask_logits[row],
             heatmap_logits=seen.heatmap_logits[row],
         )
-        for row, ((photo, box), image_from_crop) in enumerate(zip(pairs, affines, strict=True))
+        for row, image_from_crop in enumerate(affines)
     ]

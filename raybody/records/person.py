@@ -20,7 +20,7 @@ SHAPE_ADVICE: dict[ShapeCaveat, str] = {
     "mass_disagrees": "The weight is far from what the pictures show. Check it and its unit.",
     "child": "The proportions are a small child's. The body model is of adults, and may not fit.",
 }
-Caveat = Literal["cut_off", "hidden", "seated", "side_view", "small", "child"]
+Caveat = Literal["cut_off", "hidden", "seated", "side_view", "small", "child", "fragment", "unsure"]
 ADVICE: dict[Caveat, str] = {
     "cut_off": SHAPE_ADVICE["cut_off"],
     "hidden": "Much of the body is hidden, so those parts are a guess.",
@@ -28,6 +28,8 @@ ADVICE: dict[Caveat, str] = {
     "side_view": "The photo is from the side, so widths are a guess. Add one from the front.",
     "small": "The person is small in the photo. Move closer.",
     "child": SHAPE_ADVICE["child"],
+    "fragment": "Too little of a human body is seen, so the body is a guess.",
+    "unsure": "This may not be a person, or the joints may be somebody else's.",
 }
 
 
@@ -141,7 +143,7 @@ class Skipped(_Record):
     """Something that got no body."""
 
     box: Vector | None = None
-    reason: Literal["fragment", "child", "crowd", "error"]
+    reason: Literal["fragment", "unsure", "child", "crowd", "error"]
     annotation_id: str | None = None
     message: str | None = None
 

@@ -20,7 +20,7 @@ from raybody.shape.inputs import SHAPE_INPUTS
 from raybody.weights import Weights
 
 _CHUNK = 96
-_SHARE_SEEN_BY_LARGE = 0.3  # one shape network serves behind both person networks
+_SHARE_SEEN_BY_LARGE = 0.5  # one shape network serves behind both person networks
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ShapeEncoder:
         front_end, photo = _front_end(self.behind), Pyramid(frame.image)
         size: Size = "small" if jitter and jitter.random() > _SHARE_SEEN_BY_LARGE else "large"
         if frame.subject is None:
-            [people] = front_end.main_person([photo], size)
+            people = front_end.main_person([photo], size)[0].people
         else:
             box = as_found(frame.subject.box, jitter, 0.02) if jitter else frame.subject.box
             [people] = front_end.sightings([photo], [clipped(box, photo.bounds)[None]], size)

@@ -20,9 +20,9 @@ PointFlags = Bool[np.ndarray, "people 23"]
 _FEET = slice(KEYPOINTS.stop, None)
 _ARMS_AND_LEGS = [7, 8, 9, 10, 13, 14, 15, 16]
 _SWAPS = ((np.arange(13, 23), 0.02), (np.arange(7, 11), 0.005), (np.arange(5, 23), 0.008))
-# The person network's median error on a visible point of a clear photo.
+# The person network's median error on a visible point of COCO train2017. The feet are a guess.
 _ERRORS_M = np.array(
-    [0.012] * 5 + [0.026] * 2 + [0.024] * 4 + [0.042] * 2 + [0.026] * 4 + [0.04] * 6
+    [0.017] * 5 + [0.027] * 2 + [0.03] * 4 + [0.045] * 2 + [0.034] * 4 + [0.045] * 6
 )
 _MEDIAN_OF_UNIT_NORMAL_2D = 1.18
 # Its depths were taught by renders alone, so on photos they are taken to be up to three times
@@ -77,9 +77,9 @@ def _spreads(
     below_m: Float[np.ndarray, "people 23"], rng: np.random.Generator
 ) -> Float[np.ndarray, "people 23"]:
     count = len(below_m)
-    difficulty = np.exp(rng.normal(-0.1, 0.45, (count, 1)) + rng.normal(0, 0.25, below_m.shape))
+    difficulty = np.exp(rng.normal(-0.15, 0.4, (count, 1)) + rng.normal(0, 0.25, below_m.shape))
     is_hidden = rng.random(below_m.shape) < rng.choice([0.03, 0.25], (count, 1))
-    spread_m = _ERRORS_M * difficulty * np.where(is_hidden, rng.uniform(1.3, 4, is_hidden.shape), 1)
+    spread_m = _ERRORS_M * difficulty * np.where(is_hidden, rng.uniform(1.1, 3, is_hidden.shape), 1)
     return spread_m + (below_m > 0) * (0.04 + 0.25 * below_m)
 
 

@@ -12,6 +12,7 @@ from raybody.geometry.skeletons import (
     LIMB_KEYPOINTS,
     SHOULDER_KEYPOINTS,
 )
+from raybody.perception.belief import Doubt
 from raybody.records.person import Caveat
 from raybody.trust.children import looks_like_a_child
 from raybody.trust.confidence import confidence_of
@@ -24,11 +25,14 @@ _SIDE_WITHIN_DEG = 35
 _SMALL_PX = 100
 
 
-def judged(fields: dict[str, Any], photo_size: tuple[int, int]) -> dict[str, Any]:
+def judged(
+    fields: dict[str, Any], photo_size: tuple[int, int], doubt: Doubt | None
+) -> dict[str, Any]:
     """A Person's fields, with `confidence` and `caveats` added."""
     person = Findings.of(fields, photo_size)
     confidence = confidence_of(person)
-    return fields | {"confidence": confidence, "caveats": caveats_of(person, confidence)}
+    caveats = [*caveats_of(person, confidence), *filter(None, [doubt])]
+    return fields | {"confidence": confidence, "caveats": caveats}
 
 
 def caveats_of(person: Findings, confidence: float) -> list[Caveat]:

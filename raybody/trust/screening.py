@@ -5,24 +5,31 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from raybody.errors import ImageError
+from raybody.perception.belief import Doubt, doubt_about
+from raybody.perception.front_end import MOST_BOXES, Seen
 from raybody.records.person import Skipped
 from raybody.shape.estimate import ShapeEstimate
 
 _CHILD = "This looks like a small child, and the body model is of adults."
+_DOUBTS: dict[Doubt, str] = {
+    "fragment": "This shows too little of a human body. To get one anyway, give its box.",
+    "unsure": "This may be a person, but their joints are unclear. If it is one, give their box.",
+}
 
 
 @dataclass(frozen=True)
 class Found:
     """Everyone in one photo, largest first."""
 
+    seen: Seen
     people: list[dict[str, Any]]  # each Person's fields
     shapes: list[ShapeEstimate]
     kept: list[int]  # the places of those who get a body
 
     @classmethod
-    def of(cls, people: list[dict[str, Any]], shapes: list[ShapeEstimate]) -> Self:
+    def of(cls, seen: Seen, people: list[dict[str, Any]], shapes: list[ShapeEstimate]) -> Self:
         adults = [place for place, one in enumerate(people) if "child" not in one["caveats"]]
-        return cls(people, shapes, adults)
+        return cls(seen, people, shapes, adults)
 
     def given_height(self, height_cm: float | None, picks: Sequence[int]) -> Self:
         """A height vouches for the largest person, unless it is for a pick among the others."""
@@ -35,11 +42,23 @@ class Found:
 
     def skipped(self) -> list[Skipped]:
         message = f"{_CHILD} If it is an adult, give their height or their box."
-        return [
+        skipped = [
             Skipped(box=person["box"], reason="child", message=message)
             for place, person in enumerate(self.people)
             if place not in self.kept
         ]
+        skipped += [
+            Skipped(box=one.box, reason=doubt, message=_DOUBTS[doubt])
+            for one in self.seen.doubted
+            if (doubt := doubt_about(one))
+        ]
+        if count := self.seen.unseen_boxes:
+            message = (
+                f"Only the likeliest {MOST_BOXES:,} people are looked at, and there may be "
+                f"{count:,} more. Cut the photo into parts."
+            )
+            skipped.append(Skipped(reason="crowd", message=message))
+        return skipped
 
     def view(self, place: int) -> ShapeEstimate:
         """That person's shape, with what a fusion must know about this photo of them."""

@@ -17,7 +17,7 @@ from raybody.evaluation.pose import held_out_mocap
 from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.io.images import encode_image, load_image
-from raybody.perception.finder import GLANCE_PIXELS, LOOK_PIXELS, find_boxes
+from raybody.perception.finder import GLANCE_PIXELS, LOOK_PIXELS, Boxes, find_boxes
 from raybody.perception.sighting import sight
 from raybody.runtime import Runtime
 from raybody.weights import Weights
@@ -42,7 +42,7 @@ def networks(photos: Photos) -> Iterator[Result]:
     """Each stage with its cropping and decoding, on the photos where the peer finds somebody."""
     found = zip(photos, mediapipe(list(photos)), strict=True)
     paths = [path for path, theirs in found if theirs["keypoints"] and photos[path]]
-    pairs = [(load_image(path), np.array([photos[path][0].box])) for path in paths]
+    pairs = [(load_image(path), Boxes(np.array([photos[path][0].box]), np.ones(1))) for path in paths]
     weights, runtime = Weights.open(), Runtime(threads=1)
     finder, small, large = (
         weights.load(role, runtime) for role in ("finder", "person-small", "person-large")

@@ -140,7 +140,7 @@ def test_a_folder_without_a_finder_gets_the_shipped_one(folders, tmp_path, monke
     Weights.open(own).save(open_folder(tmp_path / "copy"))
     monkeypatch.setattr(assets, "WEIGHTS", own)
     assert Weights.open(tmp_path / "copy") == Weights.open(folders / "int8")
-    with pytest.raises(WeightsError, match="no finder network"):
+    with pytest.raises(WeightsError, match="lack the finder network"):
         Weights.open().load("finder", Runtime())
 
 

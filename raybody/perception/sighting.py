@@ -61,7 +61,7 @@ class Sighting:
     def confidence(self) -> Float[np.ndarray, " 23"]:
         return confidence_of(self.spreads_px / self.pixels_per_m)
 
-    @property
+    @cached_property
     def limb_confidence(self) -> float:
         """Of the better half of the limb joints, so that being cut off does not count."""
         return float(np.sort(self.confidence[LIMB_KEYPOINTS])[6:].mean())

@@ -60,6 +60,17 @@ class ShapeEstimate:
     def with_caveats(self, *caveats: ShapeCaveat) -> "ShapeEstimate":
         return replace(self, caveats=tuple(dict.fromkeys((*self.caveats, *caveats))))
 
+    def towards_bmi(self, bmi: float, share: float) -> "ShapeEstimate":
+        """Part of the way to a second opinion. Its errors are like ours, so the spread stays."""
+        typical, slopes = mean_sizes(self.body), measurement_slopes(self.body)
+        # Height, and the root of mass, are nearly linear in the betas.
+        of_height, of_mass = (slopes[name] / typical[name] for name in ("height_cm", "mass_kg"))
+        tallness, bulk = np.maximum(1 + np.stack([of_height, of_mass / 2]) @ self.mean, 0.5)
+        own = typical["mass_kg"] * (100 * bulk / (typical["height_cm"] * tallness)) ** 2
+        slope = of_mass / bulk - 2 * of_height / tallness
+        gain = self.covariance @ slope / (slope @ self.covariance @ slope)
+        return replace(self, mean=self.mean + share * math.log(bmi / own) * gain)
+
     def to_shape(self) -> Shape:
         return Shape(**self.fields())
 

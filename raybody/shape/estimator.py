@@ -20,6 +20,8 @@ from raybody.weights.architectures import Role
 Quality = Literal["default", "best"]
 
 _IMAGE_SHARE = 0.4
+# The person network sees colours and folds, so a coat misleads it less than it does a silhouette.
+_PERSON_NETWORK_SHARES = {"silhouette-cnn": 0.35}
 
 
 class ShapeEstimator:
@@ -40,7 +42,10 @@ class ShapeEstimator:
             head, dinov2 = self._image_networks
             features = np.stack([image_features(dinov2, person) for person in people])
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
-        return self._estimates(means, evidence, "shape")
+        estimates = self._estimates(means, evidence, "shape")
+        share = _PERSON_NETWORK_SHARES.get(self._weights.architecture("shape"), 0)
+        pairs = zip(estimates, people, strict=True)
+        return [estimate.towards_bmi(person.bmi, share) for estimate, person in pairs]
 
     def from_masks(self, masks: Sequence[MaskInput]) -> list[ShapeEstimate]:
         """Each is the mean over the mask and its mirror image."""

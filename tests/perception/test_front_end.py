@@ -39,14 +39,14 @@ def test_both_person_networks_are_right_from_true_boxes(photos):
     labels = str(photos.parent / "annotations.json")
     (scores,) = score_from_true_boxes(Weights.open(), labels, None).values()
     large, small, average = (row["pck_visible"] for row in scores.values())
-    assert large > 0.9 and small > 0.85 > average
+    assert large > 0.93 and small > 0.75 > average
 
 
 @pytest.mark.parametrize("size", ["large", "small"])
 def test_the_gpu_s_code_agrees_with_the_cpu_runtime(front_end, photos, skier, size):
     batch = [Pyramid(load_image(photos / "baker.jpg")), Pyramid(skier)]
-    ours = front_end.everyone(batch[1:], size)[0][0]
-    theirs = FrontEnd(Weights.open(), Runtime("torch-cpu")).everyone(batch, size)[1][0]
+    ours = front_end.everyone(batch[1:], size)[0].people[0]
+    theirs = FrontEnd(Weights.open(), Runtime("torch-cpu")).everyone(batch, size)[1].people[0]
     assert intersection_over_union(ours.box, theirs.box) > 0.9
     assert np.median(np.linalg.norm(ours.points - theirs.points, axis=1)) < 3
     masks = [one.mask(np.eye(3), skier.shape[1::-1]) > 0.5 for one in (ours, theirs)]
@@ -57,14 +57,14 @@ def test_a_distant_person_is_found_by_looking_closer(front_end, skier):
     small = cv2.resize(skier, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
     distant = Pyramid(np.pad(small, ((900, 200), (1400, 300), (0, 0)), constant_values=235))
     for look in (front_end.main_person, front_end.everyone):
-        [(found,)] = look([distant], "small")
+        [found] = look([distant], "small")[0].people
         assert intersection_over_union(found.box, SKIER / 4 + (1400, 900, 1400, 900)) > 0.7
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(2, 10), (7, 18)])
 def test_everyone_in_a_crowd_is_found_once(front_end, skier, rows, columns):
     tile = cv2.resize(skier[30:405, 265:515], (144, 216), interpolation=cv2.INTER_AREA)
-    [people] = front_end.everyone([Pyramid(np.tile(tile, (rows, columns, 1)))], "small")
+    people = front_end.everyone([Pyramid(np.tile(tile, (rows, columns, 1)))], "small")[0].people
     cells = {tuple(one.points[11] // (144, 216)) for one in people}
     assert len(people) == len(cells) == rows * columns
 

@@ -25,7 +25,7 @@ def springs():
 @pytest.fixture(scope="module")
 def skier(photos):
     photo = Pyramid(load_image(photos / "skier.jpg"))
-    return FrontEnd(Weights.open(), Runtime()).everyone([photo], "large")[0][0]
+    return FrontEnd(Weights.open(), Runtime()).everyone([photo], "large")[0].people[0]
 
 
 def with_wrist(person, place, share, visible=1.0):

@@ -42,7 +42,9 @@ def networks(photos: Photos) -> Iterator[Result]:
     """Each stage with its cropping and decoding, on the photos where the peer finds somebody."""
     found = zip(photos, mediapipe(list(photos)), strict=True)
     paths = [path for path, theirs in found if theirs["keypoints"] and photos[path]]
-    pairs = [(load_image(path), Boxes(np.array([photos[path][0].box]), np.ones(1))) for path in paths]
+    pairs = [
+        (load_image(path), Boxes(np.array([photos[path][0].box]), np.ones(1))) for path in paths
+    ]
     weights, runtime = Weights.open(), Runtime(threads=1)
     finder, small, large = (
         weights.load(role, runtime) for role in ("finder", "person-small", "person-large")

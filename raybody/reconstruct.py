@@ -475,7 +475,7 @@ class Reconstructor:
         [found] = self._found(
             [photo], [Seen(self._seen([photo])[0].people[:1], [])], measured=False
         )
-        return [found.view(0)] if found.people else []
+        return [found.view(0) for one in found.people if "unsure" not in one["caveats"]]
 
 
 def _pyramid(photo: Photo) -> Pyramid:

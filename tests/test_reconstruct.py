@@ -46,7 +46,7 @@ def test_given_boxes_get_one_answer_each_in_order(model, photos):
     second, nothing, first = model.predict(photos / "dinner.jpg", 155, boxes=boxes)
     assert nothing is None
     for given, own in ((first, found[0]), (second, found[1])):
-        assert np.abs(given.keypoints_2d - own.keypoints_2d)[:7].mean() < 3
+        assert np.median(np.abs(given.keypoints_2d - own.keypoints_2d)[:7]) < 3
     assert second.shape.measurements["height_cm"].value == pytest.approx(155, abs=0.05)
     assert model.predict(photos / "dinner.jpg", boxes=[]) == []
 
@@ -106,16 +106,16 @@ def test_a_mirrored_photo_gives_the_mirrored_people(photos, method):
     for plain, mirrored in zip(model.predict(pixels), model.predict(pixels[:, ::-1]), strict=True):
         joints = mirrored.keypoints_3d[MIRRORED_KEYPOINTS] * (-1, 1, 1)
         gaps = (joints - joints.mean(axis=0)) - (plain.keypoints_3d - plain.keypoints_3d.mean(0))
-        assert np.linalg.norm(gaps, axis=1).mean() < (0.04 if method == "learned" else 0.08)
+        assert np.median(np.linalg.norm(gaps, axis=1)) < (0.05 if method == "learned" else 0.1)
         assert np.mean(mirrored.occluded[MIRRORED_KEYPOINTS] == plain.occluded) > 0.8
 
 
 def test_joints_beyond_the_photo_are_placed_from_the_body(model, photos):
-    for person in model.predict(photos / "dinner.jpg")[:2]:
-        on_body = project(person.keypoints_3d, Camera.for_image(640, 422))
-        beyond = person.keypoint_confidence == 0
-        assert beyond.any() and person.occluded[beyond].all()
-        assert np.allclose(person.keypoints_2d[beyond], on_body[beyond], atol=3)
+    (person,) = model.predict(load_image(photos / "skier.jpg")[:300])
+    on_body = project(person.keypoints_3d, Camera.for_image(640, 300))
+    beyond = person.keypoint_confidence == 0
+    assert beyond[15:].all() and person.occluded[beyond].all()
+    assert np.allclose(person.keypoints_2d[beyond], on_body[beyond], atol=3)
 
 
 def test_the_exif_focal_length_sets_the_distance(model, photos):

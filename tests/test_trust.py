@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +17,7 @@ from raybody.io.images import load_image
 from raybody.io.storage import FileInfo, open_folder
 from raybody.labelling.digest import Digest
 from raybody.labelling.table import to_parquet
+from raybody.perception import front_end
 from raybody.serving.schema import Options
 from raybody.serving.table import Table
 from raybody.trust import caveats
@@ -46,7 +48,8 @@ def with_head_scaled(keypoints, scale):
 
 def test_a_body_on_nobody_has_little_confidence(model, skier, marked_skier):
     person, snow = model.predict(skier, boxes=[marked_skier[0], [20, 200, 150, 400]])
-    assert person.confidence > 0.7 and snow.confidence < 0.3
+    assert person.confidence > 0.8 and snow.confidence < 0.3
+    assert {"fragment", "unsure"} & set(snow.caveats)
 
 
 def test_caveats_name_what_limits_the_answer(one, skier, marked_skier):
@@ -88,9 +91,9 @@ def test_a_large_head_makes_a_child_and_short_limbs_do_not(
     points = marked.copy()
     for start, end in KEYPOINT_BONES[:8]:
         points[end] = points[start] + limbs * (marked[end] - marked[start])
-    seen = {"keypoint_confidence": np.ones(17), "occluded": np.zeros(17, bool)}
+    seen = {"keypoint_confidence": np.full(17, confidence), "occluded": np.zeros(17, bool)}
     person = Findings.of(vars(dinner.people[0]) | seen | {"keypoints_2d": points}, dinner.size)
-    assert looks_like_a_child(person, confidence) is is_child
+    assert looks_like_a_child(person) is is_child
 
 
 def test_a_child_gets_no_body_unless_the_user_vouches(one, skier, marked_skier, monkeypatch):
@@ -105,10 +108,27 @@ def test_a_child_gets_no_body_unless_the_user_vouches(one, skier, marked_skier, 
         one.fuse([skier])
 
 
+def test_a_face_gets_no_body_unless_the_user_vouches(model, skier):
+    face = cv2.resize(skier[45:112, 340:410], None, fx=6, fy=6, interpolation=cv2.INTER_CUBIC)
+    row = model.predict_row("face.jpg", face)
+    assert (row.status, [skipped.reason for skipped in row.skipped]) == ("no_person", ["fragment"])
+    (measured,), (boxed,) = (
+        model.predict(face, 170),
+        model.predict(face, boxes=[row.skipped[0].box]),
+    )
+    assert "fragment" in measured.caveats and "fragment" in boxed.caveats
+
+
+def test_a_crowd_beyond_the_limit_is_reported(model, photos, monkeypatch):
+    monkeypatch.setattr(front_end, "MOST_BOXES", 2)
+    row = model.predict_row("dinner.jpg", photos / "dinner.jpg")
+    assert len(row.people) == 2 and row.skipped[-1].reason == "crowd"
+
+
 def test_a_pick_counts_among_those_who_got_a_body(model, photos, dinner, monkeypatch):
     largest, second = (person.box for person in dinner.people[:2])
     monkeypatch.setattr(
-        caveats, "looks_like_a_child", lambda person, _: np.allclose(person.box, largest, atol=1)
+        caveats, "looks_like_a_child", lambda person: np.allclose(person.box, largest, atol=1)
     )
     found = model.describe([photos / "dinner.jpg"], 150, picks=[0])
     picked = found.people[found.picked]

@@ -15,6 +15,7 @@ from raybody.cli.output import print_scores
 from raybody.evaluation.keypoints import LabelledPhoto, bodies_oks, labelled_photos
 from raybody.evaluation.trust import trust_scores
 from raybody.records.person import Row
+from raybody.trust import caveats
 from raybody.trust.confidence import ConfidenceModel, features_of
 from raybody.trust.findings import Findings
 from raybody.weights import Weights
@@ -69,6 +70,7 @@ def main(
     out: Path = assets.CONFIDENCE,
 ) -> None:
     """Photos of a validation or test split are left out."""
+    caveats.LEAST_CONFIDENCE = 0  # or the old fit would choose whom the new one sees
     weights = Weights.open(None)
     model, people, truths, folds = Reconstructor(weights=weights), [], [], []
     for file in annotations:

@@ -1,22 +1,23 @@
 """Which sightings are people. The numbers were set on COCO train2017 photos that no network saw."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.boxes import Box, area, shared_area, size_of
-from raybody.geometry.skeletons import KEYPOINTS
+from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.perception.finder import Boxes
+from raybody.perception.framing import State
 from raybody.perception.sighting import Sighting
 
 Doubt = Literal["fragment", "unsure"]
 
 SURE_BOX = 0.45
-_LEAST_SCORE, _LEAST_BODY = 0.5, 0.8
+_LEAST_SCORE, _LEAST_BODY, _LEAST_VISIBLE = 0.5, 0.8, 0.7
 _CLEAR_PX, _LEAST_PROMISE = 200, 0.085
-_SOMEBODY_IS_THERE = 0.55
+_SOMEBODY_IS_THERE, _PLAIN_SCORE = 0.55, 0.75
 _SAME_PERSON_M = 0.1
 
 
@@ -25,9 +26,10 @@ def promising(found: Boxes) -> Boxes:
 
     A faint box is mostly a person in a photo that shows others, and mostly a thing in the rest.
     """
-    company = min(found.scores.max(initial=0) / _SOMEBODY_IS_THERE, 1) ** 3
-    boxes = Boxes(found.corners, company * found.scores)
-    return boxes.where(boxes.scores * _clearness(boxes.corners) > _LEAST_PROMISE)
+    surest = found.scores.max(initial=0)
+    scores = found.scores * min(surest / _SOMEBODY_IS_THERE, 1) ** 3
+    is_promising = scores * _clearness(found.corners) > _LEAST_PROMISE
+    return Boxes(found.corners, scores).where(is_promising | (found.scores == surest))
 
 
 def score_of(person: Sighting) -> float:
@@ -43,16 +45,22 @@ def score_of(person: Sighting) -> float:
 
 
 def doubt_about(person: Sighting) -> Doubt | None:
-    if person.is_body < _LEAST_BODY:
+    clearest_joint = person.states[LIMB_KEYPOINTS, State.VISIBLE].max()
+    if person.is_body < _LEAST_BODY or clearest_joint < _LEAST_VISIBLE:
         return "fragment"
     return "unsure" if score_of(person) < _LEAST_SCORE else None
 
 
-def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
-    """Each person once, largest first. What both networks doubt is not worth a mention."""
+def is_plain(person: Sighting) -> bool:
+    return score_of(person) > _PLAIN_SCORE and not doubt_about(person)
+
+
+def distinct(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """Each person once, largest first. Of what both networks doubt, only the likeliest is kept."""
     kept: list[Sighting] = []
     for one in sorted(sightings, key=lambda one: (doubt_about(one) is not None, -score_of(one))):
-        if (one.box_score > SURE_BOX or not doubt_about(one)) and not _is_among(one, kept):
+        is_notable = one.box_score > SURE_BOX or not kept or not doubt_about(one)
+        if is_notable and not _is_among(one, kept):
             kept.append(one)
     return sorted(kept, key=lambda one: -area(one.box))
 

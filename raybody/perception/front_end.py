@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from raybody.geometry.boxes import area, size_of
 from raybody.geometry.crops import Pyramid
-from raybody.perception.belief import SURE_BOX, distinct, doubt_about, promising
+from raybody.perception.belief import SURE_BOX, distinct, doubt_about, is_plain, promising
 from raybody.perception.finder import (
     GLANCE_PIXELS,
     LOOK_PIXELS,
@@ -101,16 +101,17 @@ class FrontEnd:
         ]
 
     def main_person(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
-        """The largest person, or else the largest that is doubted. A glance mostly finds them."""
+        """The largest person, or else the largest doubt. Where a glance leaves room for doubt,
+        the finder looks closer, and the large network checks its likeliest boxes."""
         glimpsed = [
             _largest(boxes.where(boxes.scores > SURE_BOX), 1)
             for boxes in find_boxes(self._finder, photos, GLANCE_PIXELS)
         ]
         found = self._people(photos, glimpsed, size)
-        if missed := [number for number, own in enumerate(found) if all(map(doubt_about, own))]:
+        if missed := [number for number, own in enumerate(found) if not any(map(is_plain, own))]:
             others = [photos[number] for number in missed]
             candidates = [_likeliest(boxes) for boxes in self.boxes(others)]
-            for number, own in zip(missed, self._people(others, candidates, size), strict=True):
+            for number, own in zip(missed, self._people(others, candidates, "large"), strict=True):
                 found[number] = sorted(own, key=lambda one: doubt_about(one) is not None)[:1]
         return [Seen.of(own) for own in found]
 
@@ -118,7 +119,7 @@ class FrontEnd:
         self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size
     ) -> list[list[Sighting]]:
         by_photo = self._sight(photos, found, size)
-        return [distinct(one.boxed_by_mask() for one in own) for own in by_photo]
+        return [distinct([one.boxed_by_mask() for one in own]) for own in by_photo]
 
     def _sight(
         self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size

@@ -23,6 +23,7 @@ _SEATED_HIP_BEND_DEG, _SEATED_KNEE_BEND_DEG = 55, 55
 _SURE_KNEE = 0.5
 _SIDE_WITHIN_DEG = 35
 _SMALL_PX = 100
+LEAST_CONFIDENCE = 0.35
 
 
 def judged(
@@ -31,11 +32,12 @@ def judged(
     """A Person's fields, with `confidence` and `caveats` added."""
     person = Findings.of(fields, photo_size)
     confidence = confidence_of(person)
-    caveats = [*caveats_of(person, confidence), *filter(None, [doubt])]
+    doubt = doubt or ("unsure" if confidence < LEAST_CONFIDENCE else None)
+    caveats = [*caveats_of(person), *filter(None, [doubt])]
     return fields | {"confidence": confidence, "caveats": caveats}
 
 
-def caveats_of(person: Findings, confidence: float) -> list[Caveat]:
+def caveats_of(person: Findings) -> list[Caveat]:
     is_hidden = (person.occluded & person.is_inside)[LIMB_KEYPOINTS]
     holds: dict[Caveat, bool] = {
         "cut_off": not person.is_inside.all(),
@@ -43,7 +45,7 @@ def caveats_of(person: Findings, confidence: float) -> list[Caveat]:
         "seated": _is_seated(person),
         "side_view": _is_side_view(person),
         "small": person.size_px < _SMALL_PX,
-        "child": looks_like_a_child(person, confidence),
+        "child": looks_like_a_child(person),
     }
     return [caveat for caveat, is_so in holds.items() if is_so]
 

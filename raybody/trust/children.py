@@ -28,28 +28,29 @@ _BODY: Spans = {
     **_on_both_sides("knee", "ankle", 0.4),
 }
 # Set on COCO's train2017, to turn away as few adults as can be. Their median ratio is 0.9.
-# Misplaced joints often shrink the body, so a less sure person needs a larger ratio.
-_CONFIDENCES, _CHILD_RATIOS = (0.6, 0.8), (1.8, 1.5)
-_MIN_HEAD_PX, _MIN_HEAD_SPANS, _MIN_BODY_SPANS = 24, 3, 5
-_MIN_SURENESS = 0.3
+# Beyond the second, the face's points lie on two people.
+_CHILD_RATIOS = 1.6, 2.2
+_MIN_HEAD_PX, _MIN_HEAD_SPANS, _MIN_BODY_SPANS = 24, 3, 4
+_SURE_HEAD, _SURE_BODY = 0.5, 0.3
+_NOSE_AND_EYES = slice(3)
 
 
-def looks_like_a_child(person: Findings, confidence: float) -> bool:
+def looks_like_a_child(person: Findings) -> bool:
     """False wherever too little is seen to tell."""
-    head, body = _pixels_per_metre(person, _HEAD), _pixels_per_metre(person, _BODY)
+    head = _pixels_per_metre(person, _HEAD, _SURE_HEAD)
+    body = _pixels_per_metre(person, _BODY, _SURE_BODY)
     is_seen_enough = len(head) >= _MIN_HEAD_SPANS and len(body) >= _MIN_BODY_SPANS
-    if not is_seen_enough or confidence < min(_CONFIDENCES):
+    if not is_seen_enough or person.occluded[_NOSE_AND_EYES].all():
         return False
     # Turning away from the camera only shortens a span, so the longest ones tell the scale.
-    head_scale, body_scale = np.mean(head[-2:]), np.mean(body[-3:])
-    head_px = head_scale * _HEAD["left_ear", "right_ear"]
-    ratio = np.interp(confidence, _CONFIDENCES, _CHILD_RATIOS)
-    return bool(head_px >= _MIN_HEAD_PX and head_scale > ratio * body_scale)
+    head_scale, body_scale = np.mean(head[-3:]), np.mean(body[-2:])
+    head_px, (least, most) = head_scale * _HEAD["left_ear", "right_ear"], _CHILD_RATIOS
+    return bool(head_px >= _MIN_HEAD_PX and least * body_scale < head_scale < most * body_scale)
 
 
-def _pixels_per_metre(person: Findings, spans: Spans) -> list[float]:
-    """By each span whose ends are seen, if it were an adult's. The smallest is first."""
-    is_seen = ~person.occluded & (person.keypoint_confidence >= _MIN_SURENESS)
+def _pixels_per_metre(person: Findings, spans: Spans, least_confidence: float) -> list[float]:
+    """By each span whose ends are sure, if it were an adult's. The smallest is first."""
+    is_seen = person.keypoint_confidence >= least_confidence
     scales = []
     for names, metres in spans.items():
         start, end = (KEYPOINT[name] for name in names)

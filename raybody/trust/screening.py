@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from raybody.errors import ImageError
 from raybody.perception.belief import Doubt, doubt_about
@@ -11,7 +11,9 @@ from raybody.records.person import Skipped
 from raybody.shape.estimate import ShapeEstimate
 
 _CHILD = "This looks like a small child, and the body model is of adults."
-_DOUBTS: dict[Doubt, str] = {
+_Reason = Doubt | Literal["child"]
+_MESSAGES: dict[_Reason, str] = {
+    "child": f"{_CHILD} If it is an adult, give their height or their box.",
     "fragment": "This shows too little of a human body. To get one anyway, give its box.",
     "unsure": "This may be a person, but their joints are unclear. If it is one, give their box.",
 }
@@ -28,29 +30,33 @@ class Found:
 
     @classmethod
     def of(cls, seen: Seen, people: list[dict[str, Any]], shapes: list[ShapeEstimate]) -> Self:
-        adults = [place for place, one in enumerate(people) if "child" not in one["caveats"]]
-        return cls(seen, people, shapes, adults)
+        kept = [place for place, person in enumerate(people) if not _reason_to_skip(person)]
+        return cls(seen, people, shapes, kept)
 
     def given_height(self, height_cm: float | None, picks: Sequence[int]) -> Self:
-        """A height vouches for the largest person, unless it is for a pick among the others."""
-        if height_cm is None or not self.people or (picks and self.kept):
+        """A height vouches for the largest person if they look like a child, or are all there is.
+
+        It does not if it is for a pick among the others.
+        """
+        if height_cm is None or not self.people:
             return self
-        return replace(self, kept=sorted({0, *self.kept}))
+        is_vouched = not self.kept or (not picks and _reason_to_skip(self.people[0]) == "child")
+        return replace(self, kept=sorted({0, *self.kept})) if is_vouched else self
 
     def of_kept[Item](self, everyone: Sequence[Item]) -> list[Item]:
         return [everyone[place] for place in self.kept]
 
     def skipped(self) -> list[Skipped]:
-        message = f"{_CHILD} If it is an adult, give their height or their box."
-        skipped = [
-            Skipped(box=person["box"], reason="child", message=message)
+        refused = [
+            (person["box"], _reason_to_skip(person))
             for place, person in enumerate(self.people)
             if place not in self.kept
         ]
-        skipped += [
-            Skipped(box=one.box, reason=doubt, message=_DOUBTS[doubt])
-            for one in self.seen.doubted
-            if (doubt := doubt_about(one))
+        refused += [(one.box, doubt_about(one)) for one in self.seen.doubted]
+        skipped = [
+            Skipped(box=box, reason=reason, message=_MESSAGES[reason])
+            for box, reason in refused
+            if reason
         ]
         if count := self.seen.unseen_boxes:
             message = (
@@ -65,6 +71,10 @@ class Found:
         caveats = self.people[place]["caveats"]
         shape = replace(self.shapes[place], is_side_view="side_view" in caveats)
         return shape.with_caveats(*(one for one in ("cut_off", "child") if one in caveats))
+
+
+def _reason_to_skip(person: dict[str, Any]) -> _Reason | None:
+    return next((reason for reason in _MESSAGES if reason in person["caveats"]), None)
 
 
 def adult_views(views: list[ShapeEstimate], height_cm: float | None) -> list[ShapeEstimate]:

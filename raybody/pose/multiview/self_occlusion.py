@@ -94,7 +94,8 @@ def _candidates(
     logits = np.moveaxis(person.heatmap_logits[KEYPOINTS], 0, -1)
     heat = np.ascontiguousarray(np.exp(logits - logits.max(axis=(0, 1))))
     window = np.ones((_PEAK_CELLS, _PEAK_CELLS), np.uint8)
-    mass = cv2.boxFilter(heat / heat.sum(axis=(0, 1)), -1, window.shape, normalize=False)
+    heat /= heat.sum(axis=(0, 1))
+    mass = cv2.boxFilter(heat, -1, window.shape, normalize=False, borderType=cv2.BORDER_CONSTANT)
     scores = (mass * (heat == cv2.dilate(heat, window))).reshape(-1, 17).T
     scores = scores * person.states[KEYPOINTS, State.VISIBLE, None]
     cells = np.argpartition(-scores, CANDIDATES, axis=1)[:, :CANDIDATES]

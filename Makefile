@@ -8,7 +8,7 @@ UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 setup: .venv/installed
 	$(BIN)/raybody download --all
 
-demo: setup
+demo: .venv/light
 	rm -rf demo
 	$(BIN)/raybody label examples/photos demo
 
@@ -24,8 +24,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-.venv/installed: pyproject.toml .python-version | $(filter .uv/%,$(UV))
+# Without torch, which only training and GPUs need.
+.venv/light: pyproject.toml .python-version | $(filter .uv/%,$(UV))
 	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --clear .venv
+	$(UV) pip install --python .venv --editable .
+	touch $@
+
+.venv/installed: .venv/light
 	$(UV) pip install --python .venv --compile-bytecode --editable ".[dev]"
 	touch $@
 

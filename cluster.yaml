@@ -64,10 +64,9 @@ rsync_filter: []
 setup_commands:
   - sudo chown "$(id -u)" ~/raybody # Docker made it, as root
   - >-
-    pip install --editable ~/raybody ray==2.61.0 torch==2.16.0 torchvision==0.29.2 timm==1.1.0
+    pip install --editable "$HOME/raybody[train]" ray==2.61.0 torch==2.16.0 torchvision==0.29.2 timm==1.1.0
     numpy==2.5.5 scipy==1.18.1 pandas==3.1.2 pyarrow==27.0.0 pydantic==2.14.4 numba==0.68.1
     openvino==2026.5.1 opencv-python-headless==5.1.0.95 pillow==13.1.0 av==19.2.0
-  - raybody download
 head_setup_commands: []
 worker_setup_commands: []
 

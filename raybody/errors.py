@@ -1,5 +1,13 @@
 """Faults that the user can fix. Each message names the cause and, where there is one, the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_IN_THE_EXTRA = {
+    "h5py", "huggingface_hub", "matplotlib", "nncf", "onnx", "onnx_ir", "onnxscript", "sklearn",
+    "tensorboardX", "timm", "torch",
+}  # fmt: skip
+
 
 class RaybodyError(Exception):
     """The command line prints these without a traceback."""
@@ -67,3 +75,16 @@ class ClipError(RaybodyError):
 
 class AnnotationError(RaybodyError):
     """A file of boxes, keypoints or masks is damaged, or is not in the format that it claims."""
+
+
+@contextmanager
+def needing_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := str(error.name).partition(".")[0]) not in _IN_THE_EXTRA:
+            raise
+        raise RaybodyError(
+            f"This needs {name}, which comes with raybody's extra for training and GPUs. "
+            'Run: pip install "raybody[train]", or in a checkout: pip install -e ".[train]"'
+        ) from error

@@ -78,7 +78,7 @@ class Reconstructor:
     device: "cpu", "cuda" or "cuda:N".
     threads: how many CPU threads the networks, and this process's OpenCV, may use.
     pose_method: "learned", or "multiview" for the pose paper's method.
-    quality: "default", or "best" for the large person network always, twice, and image features.
+    quality: "default", or "best" to show the large network every person, and their mirror image.
     self_occlusion: False leaves that step out of "multiview", as an ablation.
     """
 

@@ -11,6 +11,7 @@ import pytest
 import typer
 from processes import ROOT
 
+from raybody import errors
 from raybody.cli.main import app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,3 +68,25 @@ def test_the_python_examples_run(code, monkeypatch):
     monkeypatch.chdir(ROOT)
     exec(code, names := {})
     assert "waist" in names or names["body"]().vertices.shape == (1, 6890, 3)
+
+
+@pytest.fixture(scope="module")
+def without_the_extra(tmp_path_factory):
+    """An environment in which importing what the extra brings fails, in Ray's workers too."""
+    folder = tmp_path_factory.mktemp("light")
+    (folder / "sitecustomize.py").write_text(
+        f"import sys\nsys.modules.update(dict.fromkeys({sorted(errors._IN_THE_EXTRA)}))"
+    )
+    return {"PYTHONPATH": str(folder)}
+
+
+def test_predicting_needs_no_extra(run, photos, tmp_path, without_the_extra):
+    options = "--quality=best", "--pose-method=multiview", "--out", tmp_path
+    run("raybody", "predict", photos / "skier.jpg", *options, env=without_the_extra)
+    assert (tmp_path / "skier.0.glb").exists()
+
+
+@pytest.mark.parametrize("words", [("train", "pose"), ("predict", "--device=cuda", "me.jpg")])
+def test_a_command_that_lacks_its_extra_says_how_to_install_it(run, without_the_extra, words):
+    result = run("raybody", *words, env=without_the_extra, status=1)
+    assert 'pip install "raybody[train]"' in result.stderr

@@ -15,7 +15,7 @@ def folder(tmp_path):
     return shutil.copytree(assets.WEIGHTS, tmp_path / "weights")
 
 
-@pytest.mark.parametrize("role", ["shape", "pose", "masks", "image"])
+@pytest.mark.parametrize("role", ["shape", "pose", "masks"])
 def test_the_shipped_networks_answer_alike_in_both_runtimes(role):
     weights = Weights.open()
     rng, examples = np.random.default_rng(0), weights.module(role).example_inputs()

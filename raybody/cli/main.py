@@ -9,7 +9,7 @@ import typer
 
 from raybody.cli import evaluate, export, inspect, label, lift, predict, render, serve, track, train
 from raybody.cli.output import notices, printable
-from raybody.errors import RaybodyError
+from raybody.errors import RaybodyError, needing_the_extra
 
 app = typer.Typer(
     help="Turn photos of people into 3D bodies.",
@@ -54,7 +54,8 @@ def main(*command: str) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", module="PIL")  # a file that is unusable gets our own message
     try:
-        app(prog_name="raybody")
+        with needing_the_extra():
+            app(prog_name="raybody")
     except RaybodyError as error:
         notices.print(printable(f"Error: {error}"))
         sys.exit(1)

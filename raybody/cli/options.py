@@ -20,9 +20,7 @@ People = Annotated[
 PoseMethodName = Literal["learned", "multiview"]
 POSE_METHOD_HELP = "`multiview` is the pose paper's method."
 PoseMethod = Annotated[PoseMethodName, Option(help=POSE_METHOD_HELP)]
-Quality = Annotated[
-    Literal["default", "best"], Option(help="`best` is slower, and downloads DINOv2 once.")
-]
+Quality = Annotated[Literal["default", "best"], Option(help="`best` takes about twice as long.")]
 Units = Annotated[
     Literal["metric", "imperial"], Option(help="Of what is shown, and of CSV. JSON stays metric.")
 ]

@@ -122,15 +122,17 @@ def predict(
 
 def download(
     everything: Annotated[
-        bool, Option("--all", help="Also ResNet-50 and MobileNetV4, to train anew from.")
+        bool, Option("--all", help="Also fetch the networks that training starts from.")
     ] = False,
 ) -> None:
-    """Fetch DINOv2, for --quality best, into RAYBODY_CACHE. Default settings need no download."""
+    """Get the models ready in RAYBODY_CACHE. The shipped ones are only compiled for this CPU."""
+    from raybody import Reconstructor
     from raybody.io.downloads import cache_folder, mobilenet_checkpoint, resnet50_checkpoint
     from raybody.shape.image_features import dinov2_onnx
 
-    dinov2_onnx()
+    Reconstructor().load_all()
     if everything:
+        dinov2_onnx()
         resnet50_checkpoint()
         mobilenet_checkpoint()
     results.print(f"The models are ready in {cache_folder()}")

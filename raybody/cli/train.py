@@ -29,7 +29,8 @@ Architecture = Annotated[
     Literal["silhouette-cnn", "resnet50", "mask-mlp", "dinov2-linear"] | None,
     Option(
         "--arch",
-        help="resnet50 is the paper's network. The last two serve bare masks and --quality best.",
+        help="resnet50 is the paper's network. mask-mlp is for bare masks, and "
+        "dinov2-linear adds to --quality best.",
         show_default="by the recipe",
     ),
 ]

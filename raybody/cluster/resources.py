@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from typing import Literal, Self
 
 import ray
@@ -59,7 +60,7 @@ class Cluster:
         if self.gpus and not self.gpus_run_cuda():
             raise RaybodyError(
                 "--device is cuda, but torch cannot use Ray's GPUs. They need NVIDIA's driver and "
-                "a CUDA build of torch. Install those, or use --device cpu."
+                "torch, from the extra raybody[train]. Install those, or use --device cpu."
             )
         return True
 
@@ -81,7 +82,8 @@ class Cluster:
 
 
 def _torch_has_cuda() -> bool:
-    if sys.platform == "darwin":  # which spares every run on a Mac the import
+    # The first spares every run on a Mac the import.
+    if sys.platform == "darwin" or find_spec("torch") is None:
         return False
     import torch
 

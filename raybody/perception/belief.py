@@ -15,7 +15,7 @@ from raybody.perception.sighting import Sighting
 Doubt = Literal["fragment", "unsure"]
 
 SURE_BOX = 0.45
-_LEAST_SCORE, _LEAST_BODY, _LEAST_VISIBLE = 0.5, 0.8, 0.7
+_LEAST_SCORE, _LEAST_BODY, _LEAST_VISIBLE = 0.5, 0.8, 0.5
 _CLEAR_PX, _LEAST_PROMISE = 200, 0.085
 _SOMEBODY_IS_THERE, _PLAIN_SCORE = 0.55, 0.75
 _SAME_PERSON_M = 0.1

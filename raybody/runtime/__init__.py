@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raybody.errors import RaybodyError
+from raybody.errors import RaybodyError, needing_the_extra
 from raybody.runtime import openvino_network
 from raybody.runtime.batching import Batching
 
@@ -51,7 +51,8 @@ class Runtime:
             cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
             return openvino_network.OpenVinoNetwork(onnx(), self.threads, one_by_one)
-        from raybody.runtime.torch_network import TorchNetwork
+        with needing_the_extra():
+            from raybody.runtime.torch_network import TorchNetwork
 
         return Batching(TorchNetwork(module(), self.device.removeprefix("torch-")))
 

@@ -30,7 +30,7 @@ class ShapeEstimator:
         self._inputs_of = SHAPE_INPUTS[weights.architecture("shape")]
         self._network = weights.load("shape", runtime)
         self._image_networks = None
-        if quality == "best":
+        if quality == "best" and "image" in weights.card.networks:
             self._image_networks = weights.load("image", runtime), dinov2_on(runtime)
 
     def from_sightings(self, people: Sequence[Sighting]) -> list[ShapeEstimate]:

@@ -1,4 +1,4 @@
-"""What `quality="best"` adds: DINOv2's features of the person, on a grey background."""
+"""DINOv2's features of the person on a grey background, for weights with an image network."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float
 
+from raybody.errors import needing_the_extra
 from raybody.io.downloads import cached
 from raybody.perception.sighting import Sighting
 from raybody.runtime import Network, Runtime
@@ -40,6 +41,7 @@ def dinov2_onnx() -> Path:
 
 
 def _module() -> "torch.nn.Module":
-    from raybody.shape.dinov2_network import Dinov2Features
+    with needing_the_extra():
+        from raybody.shape.dinov2_network import Dinov2Features
 
     return Dinov2Features((HEIGHT, WIDTH), LAYERS, BANDS)

@@ -32,11 +32,9 @@ def test_render_writes_people_with_their_truth(run, photos, tmp_path):
     assert load_image(tmp_path / truths[0]["mask"])[y, x].all()
 
 
-def test_models_that_cannot_be_had_end_with_one_message(run, photos, tmp_path):
+def test_models_that_cannot_be_had_end_with_one_message(run, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "RAYBODY_CACHE": str(tmp_path)}
-    result = run(
-        "raybody", "predict", photos / "skier.jpg", "--quality=best", env=offline, status=1
-    )
+    result = run("raybody", "download", "--all", env=offline, status=1)
     assert "raybody download" in result.stderr.splitlines()[-1]
 
 

@@ -117,7 +117,7 @@ def test_two_minutes_at_five_times_the_capacity(server, skier):
 def test_new_weights_drop_no_request(server, served_weights, skier):
     old = Weights.open(served_weights)
     card = old.card.model_copy(deep=True)
-    del card.networks["image"]
+    del card.networks["masks"]
     (new := Weights(card, old.files)).save(open_folder(served_weights))
     server.process.send_signal(signal.SIGHUP)
     answered_by = []

@@ -77,7 +77,7 @@ def test_a_restored_learner_takes_the_same_next_steps(body):
 def test_training_lowers_the_loss_without_ray(body):
     torch.manual_seed(0)
     plan = replace(PLAN, batch_size=64, mixed_precision=True)
-    learner = Learner(new_network("residual-mlp"), PoseLoss(), plan, CPU)
+    learner = Learner(new_network("residual-mlp-feet"), PoseLoss(), plan, CPU)
     samples = next(PoseSamples(body, ((cmu_poses("train"), 1),), seed=0)(0, print))
     losses = [learner.train_on(tensors(samples, RNG.integers(2048, size=64))) for _ in range(80)]
     assert sum(losses[-5:]) < 0.6 * sum(losses[:5])

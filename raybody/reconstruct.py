@@ -361,13 +361,14 @@ class Reconstructor:
         _check_choice("pose_method", pose_method, get_args(PoseMethod))
         self._people, self._pose_method, self._masks = people, pose_method, masks
 
-    def _size_for(self, people: People) -> Size:
-        return "small" if people == "one" and self._quality != "best" else "large"
+    @property
+    def _size(self) -> Size:
+        return "small" if self._people == "one" and self._quality != "best" else "large"
 
     def _seen(self, photos: Sequence[Photo]) -> list[Seen]:
         front_end = self._front_end
         look = front_end.everyone if self._people == "all" else front_end.main_person
-        return look([_pyramid(photo) for photo in photos], self._size_for(self._people))
+        return look([_pyramid(photo) for photo in photos], self._size)
 
     def _found(self, photos: Sequence[Photo], seen: Sequence[Seen], measured: bool) -> list[Found]:
         """Sightings, to shapes and poses, to people: each stage in one batch."""
@@ -413,7 +414,7 @@ class Reconstructor:
             return Description(photo, 0, [], 0, None, everyone.skipped())
         picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
         boxes, keypoints = everyone.usable()
-        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size_for(self._people))
+        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size)
         shapes = self._shapes.from_sightings(seen)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
@@ -456,11 +457,12 @@ class Reconstructor:
 
     def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
         """No child is skipped, since a doubt in a few frames would break a track."""
-        pyramid, size = _pyramid(photo), self._size_for("one")
+        pyramid, size = _pyramid(photo), self._size
         if boxes is None:
             seen = self._front_end.everyone([pyramid], size)[0].people
         else:
-            [seen] = self._front_end.sightings([pyramid], [boxes], size)
+            [probed] = self._front_end.sightings([pyramid], [boxes], size)
+            seen = [one.boxed_by_mask() for one in probed]
         shapes = self._shapes.from_sightings(seen)
         return list(
             zip(self._fields(seen, [photo] * len(seen), shapes, False), shapes, strict=True)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 import cv2
 import numpy as np
@@ -123,9 +123,7 @@ def bodies_oks(photo: LabelledPhoto, people: list[Person]) -> dict[int, float]:
 def score_from_true_boxes(weights: Weights, annotations: str, split: str | None) -> dict[str, Any]:
     """Each person network alone. The baseline is the average pose, with the box as its mask."""
     front_end = FrontEnd(weights, Runtime())
-    sizes = [size for size in get_args(Size) if f"person-{size}" in weights.card.networks]
-    if not sizes:
-        return {}
+    sizes: tuple[Size, ...] = "large", "small"
     people, overlaps = list[AnnotatedPerson](), defaultdict(list)
     points, is_hidden = defaultdict[str, list](list), defaultdict[str, list](list)
     for photo in labelled_photos(annotations, split):

@@ -88,7 +88,7 @@ class Follower:
             if glimpse.sureness[0] > _LEAST_SURENESS:
                 keypoints, confidence = glimpse.keypoints_2d[0], glimpse.keypoint_confidence[0]
                 colours = colours_of(frame.photo, keypoints, confidence)
-                candidates.append(Candidate(glimpse, shape, colours))
+                candidates.append(Candidate(glimpse, shape, colours, person["box"]))
         return candidates
 
     def _count_findings(self, found: set[Trail]) -> None:

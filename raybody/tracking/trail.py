@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from raybody.geometry.boxes import Box, box_around, box_around_joints, centre_of, size_of
+from raybody.geometry.boxes import Box, bounding_box, box_around_joints, size_of
 from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.shape.estimate import ShapeEstimate
 from raybody.tracking.appearance import Colours, colour_gap, remembered
@@ -16,7 +16,7 @@ _ALL = np.ones(17, bool)
 _MEMORIES_S, _COASTS_S = (0.2, 3.0), 0.8
 # In body sizes: how far keypoints stray from the forecast at once, and with each second unseen.
 _STRAY, _STRAY_PER_S = 0.22, 0.8
-_STEADY_SHARE, _LEAST_ASPECT = 0.45, 0.55
+_STEADY_SHARE, _SURE_KEYPOINT = 0.45, 0.5
 _DISTANCE_STRAY, _SLIPPING_SHARE = 0.4, 0.8
 _PARTS_BEFORE_JOINING = 256  # an array for each frame would take several times the memory
 
@@ -28,6 +28,7 @@ class Candidate:
     glimpse: Glimpses
     shape: ShapeEstimate
     colours: Colours
+    box: Box  # around their mask
 
     @property
     def keypoints(self) -> Float[np.ndarray, "17 2"]:
@@ -98,18 +99,19 @@ class Trail:
         return self._parts[0]
 
     def expected_box(self, time_s: float) -> Box:
-        """With room for a limb that was missed, which a tight box would hide from then on."""
-        box = box_around_joints(self._expected_keypoints(time_s), _ALL)
-        size = size_of(box)
-        return box_around(centre_of(box), np.maximum(size, _LEAST_ASPECT * size.max()))
+        """Around the mask and the sure keypoints, since a mask alone can shrink onto a part."""
+        latest = self.latest
+        sure = latest.keypoints[latest.glimpse.keypoint_confidence[0] > _SURE_KEYPOINT]
+        box = bounding_box(np.vstack([latest.box.reshape(2, 2), sure]))
+        return box + np.tile(self._drift(time_s), 2)
 
     def mismatch(self, time_s: float, seen: Candidate) -> float:
         """In place, size and colours. Each is about 1 where it starts to be someone else's."""
         unseen_s = time_s - self.seen_s
-        place = seen.gap_to(self._expected_keypoints(time_s)) / (_STRAY + _STRAY_PER_S * unseen_s)
+        place = seen.gap_to(self.latest.keypoints + self._drift(time_s)) / (_STRAY + _STRAY_PER_S * unseen_s)
         # A box that shrinks onto part of a body gives a whole one that is far away.
         size = np.log(seen.distance_m / self._distance_m) / (_DISTANCE_STRAY * (1 + unseen_s))
         return float(np.linalg.norm([place, size, colour_gap(self._colours, seen.colours) / 1.5]))
 
-    def _expected_keypoints(self, time_s: float) -> Float[np.ndarray, "17 2"]:
-        return self.latest.keypoints + self._velocity * min(time_s - self.seen_s, _COASTS_S)
+    def _drift(self, time_s: float) -> Float[np.ndarray, " 2"]:
+        return self._velocity * min(time_s - self.seen_s, _COASTS_S)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raybody import assets
 from raybody.cli.export import export
 from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.trust import trust_scores
@@ -23,6 +24,7 @@ from raybody.serving.table import Table
 from raybody.trust import caveats
 from raybody.trust.children import looks_like_a_child
 from raybody.trust.findings import Findings
+from raybody.weights import Weights
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,10 @@ def with_head_scaled(keypoints, scale):
     changed, face = keypoints.copy(), keypoints[FACE_KEYPOINTS, :2]
     changed[FACE_KEYPOINTS, :2] = face.mean(axis=0) + scale * (face - face.mean(axis=0))
     return changed
+
+
+def test_confidence_was_fitted_behind_the_shipped_weights():
+    assert json.loads(assets.CONFIDENCE.read_text())["fitted_behind"] == Weights.open().id
 
 
 def test_a_body_on_nobody_has_little_confidence(model, skier, marked_skier):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+NEAREST_M = 0.2
 # The body model is Y-up and faces +Z, so this shows it upright and from the front.
 R_CAMERA_FRONTAL = np.diag([1.0, -1.0, -1.0])
 
@@ -30,6 +31,13 @@ def project(
 ) -> Float[np.ndarray, "*batch 2"]:
     """Pinhole projection to pixels. Points must lie in front of the camera."""
     return camera.focal_px * points_camera[..., :2] / points_camera[..., 2:] + camera.centre_px
+
+
+def project_in_front(
+    points_camera: Float[np.ndarray, "*batch 3"], camera: Camera
+) -> Float[np.ndarray, "*batch 2"]:
+    """For fitted bodies, whose unseen limbs may reach behind the camera."""
+    return project(np.maximum(points_camera, (-np.inf, -np.inf, NEAREST_M)), camera)
 
 
 def unproject(

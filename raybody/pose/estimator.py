@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 
 from raybody.body.model import BodyModel
 from raybody.geometry.boxes import contains
-from raybody.geometry.camera import Camera, project, unproject
+from raybody.geometry.camera import Camera, project_in_front, unproject
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINTS
 from raybody.perception.sighting import Sighting
@@ -21,7 +21,7 @@ from raybody.pose.multiview.lifter import lift_multiview
 from raybody.pose.multiview.self_occlusion import Parts, infer_parts
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
-from raybody.pose.refine import NEAREST_M, fit_body
+from raybody.pose.refine import fit_body
 from raybody.pose.steering import Steering
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
@@ -103,8 +103,7 @@ class PoseEstimator:
         is_read_off_body, keypoints = occluded if reasons else ~is_inside, points[:, KEYPOINTS]
         if is_read_off_body.any():
             joints = poses.keypoints(self._weights.body, betas)
-            in_front = np.maximum(joints, (-np.inf, -np.inf, NEAREST_M))
-            projected = np.stack(list(map(project, in_front, cameras, strict=True)))
+            projected = np.stack(list(map(project_in_front, joints, cameras, strict=True)))
             keypoints = steering.points(np.where(is_read_off_body[..., None], projected, keypoints))
         return PosedPeople(poses, keypoints, confidence[:, KEYPOINTS] * is_inside, occluded)
 

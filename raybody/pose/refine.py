@@ -5,6 +5,7 @@ from jaxtyping import Float
 
 from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
+from raybody.geometry.camera import NEAREST_M
 from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, LIMB_KEYPOINTS, MOVES_WITH
 from raybody.perception.sighting import error_m_of
@@ -12,7 +13,6 @@ from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 
 _STEPS = 4
-NEAREST_M = 0.2
 _LEAST_ERROR_M = 0.012
 _LIFTED_ERROR_M = np.array([0.12, 0.12, 0.06])
 # How far each joint may be expected to turn about its own x, y and z, in radians.

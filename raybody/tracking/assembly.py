@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.boxes import area, bounding_box, clipped, size_of
-from raybody.geometry.camera import Camera, project
+from raybody.geometry.camera import Camera, project_in_front
 from raybody.geometry.skeletons import KEYPOINTS
 from raybody.records.track import Track
 from raybody.shape.estimate import ShapeEstimate
 from raybody.tracking.evidence import Evidence
 from raybody.tracking.floor import Stay, floor_from_camera, floor_normal
 from raybody.tracking.footing import FEET, Footing
-from raybody.tracking.motion import NEAREST_M, fitted_motion
+from raybody.tracking.motion import fitted_motion
 from raybody.tracking.puppet import Puppet
 from raybody.tracking.sides import untangled
 from raybody.tracking.trail import Trail
@@ -71,8 +71,8 @@ class Draft:
 
     def track(self) -> Track:
         axis_angles, camera = self._motion.axis_angles, self._footage.camera
-        in_front = np.maximum(self._motion.points[:, KEYPOINTS], (-np.inf, -np.inf, NEAREST_M))
-        keypoints_2d = project(in_front, camera) - 0.5  # a pixel's middle is at a whole number
+        # A pixel's middle is at a whole number.
+        keypoints_2d = project_in_front(self._motion.points[:, KEYPOINTS], camera) - 0.5
         return Track(
             id=self._number,
             shape=self._shape.to_shape(),

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import uniform_filter1d
 
+from raybody.geometry.camera import NEAREST_M
 from raybody.geometry.rotations import (
     axis_angle_from_matrix,
     matrix_from_6d,
@@ -21,7 +22,6 @@ from raybody.tracking.footing import Footing
 from raybody.tracking.least_squares import NormalEquations, derivative, robust, roughness, smoothed
 from raybody.tracking.puppet import SLACK, UNKNOWNS, Motion, Puppet
 
-NEAREST_M = 0.2
 _STEPS = 3
 # A long track is fitted in windows. Each continues the last, and sees beyond what it keeps.
 _WINDOW, _LOOK_AHEAD, _CONTINUED = 240, 30, 2

@@ -108,7 +108,9 @@ class Trail:
     def mismatch(self, time_s: float, seen: Candidate) -> float:
         """In place, size and colours. Each is about 1 where it starts to be someone else's."""
         unseen_s = time_s - self.seen_s
-        place = seen.gap_to(self.latest.keypoints + self._drift(time_s)) / (_STRAY + _STRAY_PER_S * unseen_s)
+        place = seen.gap_to(self.latest.keypoints + self._drift(time_s)) / (
+            _STRAY + _STRAY_PER_S * unseen_s
+        )
         # A box that shrinks onto part of a body gives a whole one that is far away.
         size = np.log(seen.distance_m / self._distance_m) / (_DISTANCE_STRAY * (1 + unseen_s))
         return float(np.linalg.norm([place, size, colour_gap(self._colours, seen.colours) / 1.5]))

@@ -9,9 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from raybody.geometry.boxes import Box, size_of
-from raybody.geometry.camera import Camera, project
-
-_NEAREST_M = 0.05
+from raybody.geometry.camera import Camera, project_in_front
 
 
 @dataclass(frozen=True)
@@ -44,5 +42,5 @@ class Findings:
     @cached_property
     def projected(self) -> Float[np.ndarray, "17 2"]:
         """The body's own keypoints, in the photo."""
-        in_front = np.maximum(self.keypoints_3d, (-np.inf, -np.inf, _NEAREST_M))
-        return project(in_front, Camera.for_image(*self.photo_size, self.focal_length))
+        camera = Camera.for_image(*self.photo_size, self.focal_length)
+        return project_in_front(self.keypoints_3d, camera)

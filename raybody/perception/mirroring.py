@@ -17,7 +17,10 @@ def seeing_both_ways(network: Callable[..., Any]) -> Callable[..., Any]:
         own, other = network(crops, fills), _mirrored(network(crops[:, :, ::-1].copy(), fills))
         share = 1 / (1 + np.exp(_SHARPNESS * (own.log_spreads - other.log_spreads)[..., None]))
         means = own._make((first + second) / 2 for first, second in zip(own, other, strict=True))
-        return means._replace(points=share * own.points + (1 - share) * other.points)
+        return means._replace(
+            points=share * own.points + (1 - share) * other.points,
+            log_spreads=np.minimum(own.log_spreads, other.log_spreads),
+        )
 
     return both_ways
 

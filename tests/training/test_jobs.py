@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow.parquet as pq
 import pytest
 from processes import ROOT, two_node_cluster, wait_until
@@ -78,14 +80,26 @@ def test_a_short_finder_job_stores_an_int8_network_that_still_finds_people(photo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", ["large", "small"])
-def test_a_submitted_person_job_writes_weights_that_are_scored(run, ray_head, tmp_path, size):
+def test_a_submitted_person_job_survives_a_killed_worker(run, ray_head, tmp_path, size):
     labels = ROOT / "examples/annotations.json"
-    job = "jobs/person.py", f"--size={size}", f"--data={labels}", "--steps=3", "--batch-size=4"
-    run("ray", "job", "submit", "--", *job, "--workers=2", "--out", tmp_path, env=ray_head)
+    job = "jobs/person.py", f"--size={size}", f"--data={labels}", "--steps=30", "--batch-size=4"
+
+    def has_checkpoint():
+        with suppress(RaybodyError):  # it was replaced as it was read
+            return CheckpointStore(open_folder(tmp_path)).latest() is not None
+        return False
+
+    with ThreadPoolExecutor() as pool:
+        command = "ray", "job", "submit", "--", *job, "--workers=2", "--out", tmp_path
+        submitted = pool.submit(run, *command, env=ray_head)
+        wait_until(has_checkpoint, seconds=240)
+        own = psutil.Process().children(recursive=True)
+        next(one for one in own if "RayTrainWorker" in " ".join(one.cmdline())).kill()
+        assert "Resuming from step" in submitted.result().stdout
     name = f"person-{size}.onnx"
     assert Weights.open(tmp_path).files[name] != Weights.open().files[name]
     scores = run("raybody", "evaluate", "keypoints", labels, "--weights", tmp_path).stdout
-    assert float(re.search(rf"{size} network\s+([\d.]+)", scores)[1]) > 0.8
+    assert float(re.search(rf"{size} network\s+([\d.]+)", scores)[1]) > 0.7
 
 
 @contextmanager

@@ -37,6 +37,7 @@ from raybody.shape.estimator import Quality, ShapeEstimator
 from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.shape.masks import MaskInput
+from raybody.tracking.appearance import are_several_people, colours_of
 from raybody.tracking.glimpses import Sighted
 from raybody.tracking.options import WHOLE_VIDEO, Progress, TrackOptions
 from raybody.trust.caveats import judged
@@ -471,13 +472,18 @@ class Reconstructor:
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""
         frames = read_frames(image, _VIDEO_FRAMES) if is_video(image) else [image]
-        return [one for frame in frames for one in self._largest_shape(load_photo(frame))]
-
-    def _largest_shape(self, photo: Photo) -> list[ShapeEstimate]:
-        [found] = self._found(
-            [photo], [Seen(self._seen([photo])[0].people[:1], [])], measured=False
-        )
-        return [found.view(0) for one in found.people if "unsure" not in one["caveats"]]
+        views, colours = [], []
+        for photo in map(load_photo, frames):
+            [seen] = self._seen([photo])
+            [found] = self._found([photo], [Seen(seen.people[:1], [])], measured=False)
+            for person in found.people:
+                if "unsure" not in person["caveats"]:
+                    views.append(found.view(0))
+                    keypoints = person["keypoints_2d"], person["keypoint_confidence"]
+                    colours.append(colours_of(photo, *keypoints))
+        if are_several_people(colours):
+            raise ClipError("It shows more than one person. Cut it to the one who is meant.")
+        return views
 
 
 def _pyramid(photo: Photo) -> Pyramid:

@@ -1,5 +1,7 @@
 """A person's colours, which tell two people apart when their paths cross."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Float
 
@@ -22,6 +24,7 @@ _ALONG = np.linspace(0.15, 0.85, 8)[:, None]
 _MEMORY = 0.9
 _UNKNOWN_GAP = 0.5
 _PLAIN_GAP = 60  # in levels of 255
+_OTHER_CLOTHES, _STRAY_SHARE = 1.5, 0.2
 
 
 def colours_of(
@@ -46,3 +49,12 @@ def colour_gap(first: Colours, second: Colours) -> float:
     gaps = np.linalg.norm(first - second, axis=1) / _PLAIN_GAP
     shared = ~np.isnan(gaps)
     return np.average(gaps[shared], weights=_IMPORTANCE[shared]) if shared.any() else _UNKNOWN_GAP
+
+
+def are_several_people(in_order: Sequence[Colours]) -> bool:
+    """In frames of one video. One who turns can show other colours too, but not at a stroke."""
+    if len(in_order) < 2:
+        return False
+    gaps = np.array([[colour_gap(first, second) for second in in_order] for first in in_order])
+    strays = gaps[gaps.sum(axis=1).argmin()] > _OTHER_CLOTHES
+    return bool(strays.mean() > _STRAY_SHARE and gaps.diagonal(1).max() > _OTHER_CLOTHES)

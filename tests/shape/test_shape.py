@@ -8,7 +8,7 @@ from raybody.body.measurements import measure
 from raybody.body.population import approximate_bmi, prior, sample_betas
 from raybody.errors import ImageError, RaybodyError
 from raybody.evaluation.shape import render_errors, summarise
-from raybody.io.images import encode_image
+from raybody.io.images import encode_image, load_image
 from raybody.io.videos import encode_video
 from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.outfits import OUTFITS
@@ -119,6 +119,14 @@ def test_a_video_is_fused_from_the_command_line(run, turning, tmp_path):
     row = json.loads(run("raybody", "predict", video, *options, "--out", tmp_path).stdout)
     assert row["images"] == 4 and row["shape"]["measurements"]["mass_kg"]["value"] > 90
     assert (tmp_path / "person.0.glb").exists()
+
+
+def test_a_video_of_two_people_of_like_build_is_refused(model, photos, tmp_path):
+    skier = load_image(photos / "skier.jpg")[:424, :640]
+    in_white = np.where(skier.mean(axis=-1, keepdims=True) < 110, skier + 130, skier)
+    (video := tmp_path / "two.mp4").write_bytes(encode_video([skier] * 2 + [in_white] * 2))
+    with pytest.raises(RaybodyError, match="more than one person"):
+        model.fuse([video])
 
 
 def test_a_batch_leaves_out_someone_else_and_fuse_refuses_them(model, body, turning):

@@ -129,6 +129,7 @@ class Stage:
         keypoints = body.posed_keypoints(BETAS, rotations[0]) + translation
         axis_angles = axis_angle_from_matrix(rotations[0])
         person = {
+            "box": bounding_box(project(keypoints, CAMERA)) + np.array([-4, -4, 4, 4]),
             "score": score,
             "confidence": 0.7,
             "keypoints_2d": project(keypoints, CAMERA),

@@ -74,9 +74,8 @@ def test_the_python_examples_run(code, monkeypatch):
 def without_the_extra(tmp_path_factory):
     """An environment in which importing what the extra brings fails, in Ray's workers too."""
     folder = tmp_path_factory.mktemp("light")
-    (folder / "sitecustomize.py").write_text(
-        f"import sys\nsys.modules.update(dict.fromkeys({sorted(errors._IN_THE_EXTRA)}))"
-    )
+    for name in errors._IN_THE_EXTRA:
+        (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     return {"PYTHONPATH": str(folder)}
 
 

@@ -53,6 +53,13 @@ def approximate_bmi(body: BodyModel, betas: Betas) -> Float[np.ndarray, " people
     return mass_kg / (height_cm / 100) ** 2
 
 
+def log_bmi_and_slopes(body: BodyModel, betas: Betas) -> tuple[Float[np.ndarray, " people"], Betas]:
+    step = 0.01
+    nudged = betas[:, None] + step * np.eye(betas.shape[1])
+    own, moved = (np.log(approximate_bmi(body, one)) for one in (betas, nudged))
+    return own, (moved - own[:, None]) / step
+
+
 @cache
 def prior(body: BodyModel, population: Population = TRAINED_ON) -> Prior:
     """Of the people that a network is trained on. Its card keeps it."""

@@ -7,15 +7,13 @@ from itertools import compress
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.body.model import BETAS
-from raybody.body.population import approximate_bmi
+from raybody.body.population import log_bmi_and_slopes
 from raybody.errors import EvidenceError
 from raybody.shape.estimate import ShapeEstimate
 
 # Set on renders, with the clothes changed between views. Gaps are in standard deviations.
 _USUAL_GAP, _PLAIN_GAP, _PLAIN_BMI_RATIO = 1.3, 3.0, 1.65
 _STRAY_SHARE = 0.2
-_STEP = 0.01
 
 
 def disagreement(views: Sequence[ShapeEstimate], weights: Float[np.ndarray, " views"]) -> float:
@@ -69,8 +67,5 @@ def _strangers(views: Sequence[ShapeEstimate]) -> tuple[int, Bool[np.ndarray, " 
 
 def _builds(views: Sequence[ShapeEstimate]) -> tuple[np.ndarray, np.ndarray]:
     """Each view's logarithm of the BMI, and its variance. Unlike size, one photo shows it."""
-    means = np.stack([view.mean for view in views])
-    nudged = means[:, None] + _STEP * np.eye(BETAS)
-    builds, moved = (np.log(approximate_bmi(views[0].body, betas)) for betas in (means, nudged))
-    slopes = (moved - builds[:, None]) / _STEP
+    builds, slopes = log_bmi_and_slopes(views[0].body, np.stack([view.mean for view in views]))
     return builds, np.einsum("vi,vij,vj->v", slopes, [view.covariance for view in views], slopes)

@@ -15,7 +15,7 @@ from raybody.body.measurements import (
     measurement_slopes,
 )
 from raybody.body.model import BodyModel
-from raybody.body.population import Prior
+from raybody.body.population import Prior, log_bmi_and_slopes
 from raybody.errors import EvidenceError
 from raybody.records.person import Measurement, Sex, Shape, ShapeCaveat
 from raybody.shape.known import Known
@@ -62,14 +62,9 @@ class ShapeEstimate:
 
     def towards_bmi(self, bmi: float, share: float) -> "ShapeEstimate":
         """Part of the way to a second opinion. Its errors are like ours, so the spread stays."""
-        typical, slopes = mean_sizes(self.body), measurement_slopes(self.body)
-        # Height, and the root of mass, are nearly linear in the betas.
-        of_height, of_mass = (slopes[name] / typical[name] for name in ("height_cm", "mass_kg"))
-        tallness, bulk = np.maximum(1 + np.stack([of_height, of_mass / 2]) @ self.mean, 0.5)
-        own = typical["mass_kg"] * (100 * bulk / (typical["height_cm"] * tallness)) ** 2
-        slope = of_mass / bulk - 2 * of_height / tallness
+        [own], [slope] = log_bmi_and_slopes(self.body, self.mean[None])
         gain = self.covariance @ slope / (slope @ self.covariance @ slope)
-        return replace(self, mean=self.mean + share * math.log(bmi / own) * gain)
+        return replace(self, mean=self.mean + share * (math.log(bmi) - own) * gain)
 
     def to_shape(self) -> Shape:
         return Shape(**self.fields())

@@ -43,7 +43,7 @@ def is_local(line):
 
 
 def test_labelling_stays_on_loopback(traced, photos, tmp_path):
-    assert traced("raybody", "label", photos, tmp_path / "out").wait(300) == 0
+    assert traced("raybody", "label", photos, tmp_path / "out", "--quality=best").wait(300) == 0
 
 
 @pytest.mark.slow

@@ -85,6 +85,12 @@ def test_predicting_needs_no_extra(run, photos, tmp_path, without_the_extra):
     assert (tmp_path / "skier.0.glb").exists()
 
 
+def test_labelling_at_the_best_quality_needs_no_extra(run, photos, tmp_path, without_the_extra):
+    env = without_the_extra | {"RAYBODY_CACHE": str(tmp_path / "cache")}
+    run("raybody", "label", photos, tmp_path / "out", "--quality=best", env=env)
+    assert [one.name for one in (tmp_path / "cache").iterdir()] == ["compiled"]
+
+
 @pytest.mark.parametrize("words", [("train", "pose"), ("predict", "--device=cuda", "me.jpg")])
 def test_a_command_that_lacks_its_extra_says_how_to_install_it(run, without_the_extra, words):
     result = run("raybody", *words, env=without_the_extra, status=1)

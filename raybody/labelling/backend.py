@@ -15,7 +15,7 @@ from raybody.pose.estimator import PoseMethod
 from raybody.reconstruct import People, Reconstructor, model_id
 from raybody.records.person import Row, SubjectRow
 from raybody.runtime import GPU_SHARE, Runtime
-from raybody.shape.estimator import Quality
+from raybody.shape.estimator import Quality, uses_image_features
 from raybody.shape.image_features import dinov2_onnx
 from raybody.shape.known import Known
 from raybody.weights import Weights
@@ -95,7 +95,7 @@ class OwnModels:
         return self.conversion.target.id
 
     def check(self, subjects: list[Subject]) -> None:
-        if self.quality == "best":
+        if uses_image_features(self.weights, self.quality):
             self.weights.load("image", Runtime())
         self.pretrained_files("cpu")
 
@@ -110,7 +110,7 @@ class OwnModels:
         return Actors("cpu", min(most, room), most, cpus_each=1)
 
     def pretrained_files(self, device: str) -> list[Path]:
-        if self.quality != "best":
+        if not uses_image_features(self.weights, self.quality):
             return []
         return [dinov2_onnx() if device == "cpu" else dinov2_checkpoint()]
 

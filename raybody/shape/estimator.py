@@ -24,13 +24,17 @@ _IMAGE_SHARE = 0.4
 _PERSON_NETWORK_SHARES = {"silhouette-cnn": 0.35}
 
 
+def uses_image_features(weights: Weights, quality: Quality) -> bool:
+    return quality == "best" and "image" in weights.card.networks
+
+
 class ShapeEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, quality: Quality) -> None:
         self._weights, self._runtime = weights, runtime
         self._inputs_of = SHAPE_INPUTS[weights.architecture("shape")]
         self._network = weights.load("shape", runtime)
         self._image_networks = None
-        if quality == "best" and "image" in weights.card.networks:
+        if uses_image_features(weights, quality):
             self._image_networks = weights.load("image", runtime), dinov2_on(runtime)
 
     def from_sightings(self, people: Sequence[Sighting]) -> list[ShapeEstimate]:

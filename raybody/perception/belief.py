@@ -9,7 +9,7 @@ from jaxtyping import Float
 from raybody.geometry.boxes import Box, area, shared_area, size_of
 from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.perception.finder import Boxes
-from raybody.perception.framing import State
+from raybody.perception.framing import State, expit
 from raybody.perception.sighting import Sighting
 
 Doubt = Literal["fragment", "unsure"]
@@ -41,7 +41,7 @@ def score_of(person: Sighting) -> float:
         + 0.9 * np.log(_clearness(person.box))
         - 4.7
     )
-    return float(1 / (1 + np.exp(-logit)))
+    return float(expit(logit))
 
 
 def doubt_about(person: Sighting) -> Doubt | None:

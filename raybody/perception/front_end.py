@@ -44,7 +44,7 @@ class Seen:
     @classmethod
     def of(cls, sightings: list[Sighting], unseen_boxes: int = 0) -> "Seen":
         people = [one for one in sightings if not doubt_about(one)]
-        return cls(people, [one for one in sightings if one not in people], unseen_boxes)
+        return cls(people, list(filter(doubt_about, sightings)), unseen_boxes)
 
     def with_somebody(self) -> "Seen":
         """If nobody was believed, the largest doubt is overridden."""
@@ -104,7 +104,7 @@ class FrontEnd:
         """The largest person, or else the largest doubt. Where a glance leaves room for doubt,
         the finder looks closer, and the large network checks its likeliest boxes."""
         glimpsed = [
-            _largest(boxes.where(boxes.scores > SURE_BOX), 1)
+            _largest(boxes.where(boxes.scores > SURE_BOX))
             for boxes in find_boxes(self._finder, photos, GLANCE_PIXELS)
         ]
         found = self._people(photos, glimpsed, size)
@@ -136,8 +136,8 @@ def _hides_more(photo: Pyramid, found: Boxes, pixels: float) -> bool:
     return not len(sides) or np.median(sides) < _SMALL_PERSON
 
 
-def _largest(boxes: Boxes, count: int) -> Boxes:
-    return boxes.where(np.argsort(-area(boxes.corners))[:count])
+def _largest(boxes: Boxes) -> Boxes:
+    return boxes.where(np.argsort(-area(boxes.corners))[:1])
 
 
 def _likeliest(boxes: Boxes) -> Boxes:

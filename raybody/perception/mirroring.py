@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from raybody.geometry.skeletons import MIRRORED_POINTS
-from raybody.perception.framing import WIDTH
+from raybody.perception.framing import WIDTH, expit
 
 _BY_POINT = "points", "log_spreads", "state_logits", "depths_m", "heatmap_logits"
 _SHARPNESS = 3  # so that where the two disagree, the surer one all but wins
@@ -15,7 +15,7 @@ _SHARPNESS = 3  # so that where the two disagree, the surer one all but wins
 def seeing_both_ways(network: Callable[..., Any]) -> Callable[..., Any]:
     def both_ways(crops: np.ndarray, fills: np.ndarray) -> Any:
         own, other = network(crops, fills), _mirrored(network(crops[:, :, ::-1].copy(), fills))
-        share = 1 / (1 + np.exp(_SHARPNESS * (own.log_spreads - other.log_spreads)[..., None]))
+        share = expit(_SHARPNESS * (other.log_spreads - own.log_spreads))[..., None]
         means = own._make((first + second) / 2 for first, second in zip(own, other, strict=True))
         return means._replace(
             points=share * own.points + (1 - share) * other.points,

@@ -53,7 +53,7 @@ def annotations(people: np.ndarray, things: np.ndarray, size: np.ndarray) -> lis
         }
 
     known, listed = (box_around(rows[:, 1:3], rows[:, 3:5]) for rows in (people, things))
-    is_new = intersection_over_union(listed[:, None], known).max(axis=1) < 0.95
+    is_new = intersection_over_union(listed[:, None], known).max(axis=1, initial=0) < 0.95
     others = things[is_new & np.isin(things[:, 0], (PERSON, *LOOKALIKES))]
     return [entry(row) for row in (*people, *others)]
 
@@ -63,6 +63,7 @@ def main() -> None:
     for name in ("keypoints", "boxes", "shapes", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--most", type=int, required=True)
+    parser.add_argument("--empty", type=int, default=0, help="photos with no person, to add")
     parser.add_argument("--leave-out", type=Path, nargs="*", default=[])
     options = parser.parse_args()
     shapes, counts = np.unique(np.loadtxt(options.shapes, int), axis=0, return_counts=True)
@@ -73,6 +74,9 @@ def main() -> None:
     people = {n: rows for n, rows in tables(options.keypoints, 56) if n in things and len(rows)}
     sizes = {number: size_of_photo(rows, shapes) for number, rows in people.items()}
     kept = sorted(people, key=lambda n: -worth(people[n], sizes[n]))[: options.most]
+    for number in sorted(n for n in things if PERSON not in things[n][:, 0])[: options.empty]:
+        kept.append(number)  # no keypoint tells its size, so it gets the commonest
+        people[number], sizes[number] = np.empty((0, 56)), shapes[0]
     coco = {
         "images": [
             {"id": n, "file_name": f"train2017/{n:012}.jpg", "split": "train2017"}

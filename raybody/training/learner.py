@@ -1,7 +1,8 @@
 """The optimisation itself, in plain torch. It joins the process group if there is one."""
 
 from collections import defaultdict
-from typing import Any
+from functools import partial
+from typing import Literal
 
 import torch
 import torch.distributed as distributed
@@ -10,7 +11,10 @@ from torch import Tensor, nn
 from raybody.samples.stream import Samples, network_inputs
 from raybody.training.buffers import Batch
 from raybody.training.checkpoint import Checkpoint
+from raybody.training.muon import Muon
 from raybody.training.task import Optimisation
+
+_Kind = Literal["adamw", "muon"]
 
 _MAX_GRADIENT_NORM = 2.0
 _VALIDATION_BATCH = 64
@@ -35,11 +39,10 @@ class Learner:
             if plan.batch_size / self._workers < _SMALLEST_BATCH_TO_NORMALISE and is_shared:
                 network = nn.SyncBatchNorm.convert_sync_batchnorm(network)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        groups = _parameter_groups(self.network, plan)
+        self._optimisers = _optimisers(self.network, plan)
         self._parallel = self.network
         if self._workers > 1:
             self._parallel = nn.parallel.DistributedDataParallel(self.network)
-        self._optimiser = torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)
         self._half = _half_precision(device) if plan.mixed_precision else None
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._half == torch.float16)
         self._set_training()
@@ -54,14 +57,16 @@ class Learner:
         with torch.autocast(self._device.type, self._half, enabled=self._half is not None):
             predicted = self._parallel(*network_inputs(batch))
         loss = self._loss(predicted, batch)["loss"]
-        self._optimiser.zero_grad()
+        self.network.zero_grad()
         # DDP averages over workers, whose shares can differ by one.
         self._scaler.scale(loss * (share * self._workers / plan.batch_size)).backward()
-        self._scaler.unscale_(self._optimiser)
+        for optimiser in self._optimisers.values():
+            self._scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
-        for group in self._optimiser.param_groups:
-            group["lr"] = self.learning_rate * group["factor"]
-        self._scaler.step(self._optimiser)
+        for optimiser in self._optimisers.values():
+            for group in optimiser.param_groups:
+                group["lr"] = self.learning_rate * group["factor"]
+            self._scaler.step(optimiser)
         self._scaler.update()
         self.step += 1
         return loss.detach()
@@ -95,7 +100,8 @@ class Learner:
         return {name: sum(part[name] for part in parts) / count for name in parts[0]}
 
     def checkpoint(self) -> Checkpoint:
-        state, parameters = self._optimiser.state, self.network.parameters()
+        state = {one: own for each in self._optimisers.values() for one, own in each.state.items()}
+        parameters = self.network.parameters()
         moments = {index: state[one] for index, one in enumerate(parameters) if one in state}
         return Checkpoint(self.step, self.network.state_dict(), moments, self._scaler.state_dict())
 
@@ -106,7 +112,7 @@ class Learner:
         # The fused optimiser pairs values by their place in memory, so the layouts must match.
         for index, state in checkpoint.optimiser.items():
             own = parameters[index]
-            self._optimiser.state[own] = {
+            self._optimisers[_kind_of(own, self._plan)].state[own] = {
                 name: torch.empty_like(own).copy_(value) if value.ndim else value.to(own.device)
                 for name, value in state.items()
             }
@@ -125,12 +131,24 @@ class Learner:
         return {n: v.pin_memory().to(self._device, non_blocking=True) for n, v in batch.items()}
 
 
-def _parameter_groups(network: nn.Module, plan: Optimisation) -> list[dict[str, Any]]:
-    by_factor = defaultdict(list)
+def _optimisers(network: nn.Module, plan: Optimisation) -> dict[_Kind, torch.optim.Optimizer]:
+    by_kind = defaultdict[_Kind, dict[float, list[Tensor]]](lambda: defaultdict(list))
     for name, parameter in network.named_parameters():
         factor = plan.rate_factor(name) if plan.rate_factor else 1.0
-        by_factor[factor].append(parameter.requires_grad_(factor > 0))
-    return [{"params": own, "factor": factor} for factor, own in by_factor.items() if factor]
+        if parameter.requires_grad_(factor > 0).requires_grad:
+            by_kind[_kind_of(parameter, plan)][factor].append(parameter)
+    makers = {"adamw": partial(torch.optim.AdamW, fused=True), "muon": Muon}
+    return {
+        kind: makers[kind](
+            [{"params": own, "factor": factor} for factor, own in by_factor.items()],
+            weight_decay=plan.weight_decay,
+        )
+        for kind, by_factor in by_kind.items()
+    }
+
+
+def _kind_of(parameter: Tensor, plan: Optimisation) -> _Kind:
+    return "muon" if plan.uses_muon and Muon.suits(parameter) else "adamw"
 
 
 def _half_precision(device: torch.device) -> torch.dtype | None:

@@ -36,7 +36,7 @@ class PerceptionRecipe:
         rate = self.plan.learning_rate / 20
         return replace(
             self.plan, steps=1000, batch_size=32, learning_rate=rate, buffer_size=1024,
-            freeze_batch_norm=True,
+            freeze_batch_norm=True, uses_muon=False,
         )  # fmt: skip
 
 
@@ -88,7 +88,7 @@ RECIPES = {
         architecture="mobilenet-person",
         plan=Optimisation(
             steps=12_000, batch_size=512, learning_rate=2.5e-3, weight_decay=0.04, reuse=2,
-            buffer_size=8192, augment=recolour,
+            buffer_size=8192, augment=recolour, uses_muon=True,
         ),
         stream=lambda data, seed: data.people(seed, unlabelled_too=True),
         loss=lambda large: DistilledLoss(large()),
@@ -97,7 +97,7 @@ RECIPES = {
         architecture="mobilenet-finder",
         plan=Optimisation(
             steps=10_000, batch_size=192, learning_rate=2e-3, weight_decay=0.05, reuse=2,
-            buffer_size=4096, augment=recolour,
+            buffer_size=4096, augment=recolour, uses_muon=True,
         ),
         stream=PerceptionData.scenes,
         validation=PerceptionData.held_out_scenes,

@@ -26,6 +26,7 @@ class Optimisation:
     group_size: int = 1
     freeze_batch_norm: bool = False
     mixed_precision: bool = True
+    uses_muon: bool = False  # for the hidden layers' weights, in place of AdamW
     rate_factor: Callable[[str], float] | None = None  # by a parameter's name; 0 freezes it
 
 

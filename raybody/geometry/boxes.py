@@ -11,7 +11,8 @@ Boxes = Float[np.ndarray, "*batch 4"]
 
 
 def area(boxes: Boxes) -> Float[np.ndarray, "*batch"]:
-    return np.prod(np.maximum(boxes[..., 2:] - boxes[..., :2], 0), axis=-1)
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+    return sides[..., 0] * sides[..., 1]
 
 
 def centre_of(boxes: Boxes) -> Float[np.ndarray, "*batch 2"]:

@@ -34,13 +34,15 @@ class Standardise(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         mean, std = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-        self.register_buffer("mean", mean[:, None, None], persistent=False)
-        self.register_buffer("scale", 1 / std[:, None, None], persistent=False)
+        self.register_buffer("mean", mean, persistent=False)
+        self.register_buffer("scale", 1 / std, persistent=False)
 
     def forward(
         self, pixels: UInt8[Tensor, "batch height width 3"]
     ) -> Float[Tensor, "batch 3 height width"]:
-        return (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
+        # On whole rows, which spares OpenVINO two changes of layout.
+        mean, scale = (one.repeat(pixels.shape[2]) for one in (self.mean, self.scale))
+        return ((pixels.flatten(2).float() - mean) * scale).view(pixels.shape).permute(0, 3, 1, 2)
 
 
 def dinov2(

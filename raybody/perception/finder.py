@@ -1,5 +1,6 @@
 """The first stage: photos to boxes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from raybody.perception.framing import FINDER_STRIDE, expit
 GLANCE_PIXELS, LOOK_PIXELS = 224 * 288, 288 * 384
 LEAST_SCORE = 0.2
 _SIDE_MULTIPLE, _LONGEST_SIDE = 32, 4096
+_USUAL_ASPECTS, _NEAR_ASPECT = (16 / 9, 7 / 5, 1, 5 / 7, 9 / 16), 0.17
 _MOST_ENLARGEMENT = 3
 _SAME_BOX_IOU, _VOTING_IOU = 0.65, 0.75
+_VOTES_AT_ONCE = 32  # boxes; all of a crowd's would take much memory
 
 
 @dataclass(frozen=True)
@@ -62,15 +65,29 @@ def scale_at(photo: Pyramid, pixels: float) -> float:
     return float(min(fitting, _MOST_ENLARGEMENT, _LONGEST_SIDE / photo.bounds.max()))
 
 
+def usual_shapes(pixels: float) -> list[tuple[int, ...]]:
+    """Of the finder's input, for photos of a camera's proportions."""
+    return [(1, *_canvas(pixels, aspect)[::-1], 3) for aspect in _USUAL_ASPECTS]
+
+
+def _canvas(pixels: float, aspect: float) -> tuple[int, int]:
+    """Its width and height. Most photos share a few, for which the network is compiled."""
+    nearest = min(_USUAL_ASPECTS, key=lambda usual: abs(math.log(usual / aspect)))
+    if abs(math.log(nearest / aspect)) < _NEAR_ASPECT:
+        aspect = nearest
+    width, height = (math.sqrt(pixels * ratio) / _SIDE_MULTIPLE for ratio in (aspect, 1 / aspect))
+    return _SIDE_MULTIPLE * max(round(width), 1), _SIDE_MULTIPLE * max(round(height), 1)
+
+
 def _shown(photo: Pyramid, pixels: float) -> tuple[Pixels, Float[np.ndarray, " 2"]]:
     """The picture, and how many of the photo's pixels one of its own spans."""
     wanted = photo.bounds[2:] * scale_at(photo, pixels)
-    padded = _SIDE_MULTIPLE * np.maximum(np.round(wanted / _SIDE_MULTIPLE), 1).astype(int)
-    width, height = np.maximum(np.round(wanted * (padded / wanted).min()), 1).astype(int).tolist()
-    if min(wanted) < _SIDE_MULTIPLE:  # a strip keeps its scale
-        width, height = np.maximum(np.minimum(wanted, padded), 1).astype(int).tolist()
-    picture = np.full((padded[1], padded[0], 3), BEYOND_PHOTO, np.uint8)
-    picture[:height, :width] = cv2.resize(photo.at_least(width), (width, height))
+    canvas = np.array(_canvas(wanted.prod(), wanted[0] / wanted[1]))
+    is_strip = min(wanted) < _SIDE_MULTIPLE  # which keeps its scale
+    size = np.minimum(wanted, canvas) if is_strip else np.round(wanted * (canvas / wanted).min())
+    width, height = np.maximum(size, 1).astype(int).tolist()
+    picture = np.full((canvas[1], canvas[0], 3), BEYOND_PHOTO, np.uint8)
+    cv2.resize(photo.at_least(width), (width, height), picture[:height, :width])
     return picture, photo.bounds[2:] / (width, height)
 
 
@@ -85,13 +102,12 @@ def _boxes_of(
 
 def _distinct(corners: Float[np.ndarray, "boxes 4"], scores: Float[np.ndarray, " boxes"]) -> Boxes:
     """Non-maximum suppression, in which the boxes that nearly agree are averaged."""
-    order = np.argsort(-scores, kind="stable")
-    corners, scores, kept = corners[order], scores[order], []
-    while len(scores):
-        overlaps = intersection_over_union(corners, corners[0])
-        overlaps[0] = 1
-        votes = scores * (overlaps > _VOTING_IOU)
-        kept.append([*(votes @ corners / votes.sum()), scores[0]])
-        corners, scores = corners[overlaps < _SAME_BOX_IOU], scores[overlaps < _SAME_BOX_IOU]
-    table = np.reshape(kept, (-1, 5))
-    return Boxes(table[:, :4], table[:, 4])
+    if not len(scores):
+        return Boxes(corners, scores)
+    rectangles = np.hstack([corners[:, :2], size_of(corners)])
+    kept = np.array(cv2.dnn.NMSBoxes(rectangles, scores, 0, _SAME_BOX_IOU))
+    means = []
+    for some in np.array_split(kept, math.ceil(len(kept) / _VOTES_AT_ONCE)):
+        votes = scores * (intersection_over_union(corners[some, None], corners) > _VOTING_IOU)
+        means.append(votes @ corners / votes.sum(axis=1, keepdims=True))
+    return Boxes(np.vstack(means), scores[kept])

@@ -17,6 +17,7 @@ from raybody.perception.finder import (
     find_boxes,
     merged,
     scale_at,
+    usual_shapes,
 )
 from raybody.perception.mirroring import seeing_both_ways
 from raybody.perception.sighting import Sighting, sight
@@ -60,7 +61,7 @@ class FrontEnd:
 
     @loaded_property
     def _finder(self) -> Callable[..., Any]:
-        return self._weights.load("finder", self._runtime)
+        return self._weights.load("finder", self._runtime, usual_shapes(GLANCE_PIXELS) + usual_shapes(LOOK_PIXELS))
 
     @loaded_property
     def _large(self) -> Callable[..., Any]:

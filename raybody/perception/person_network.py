@@ -159,8 +159,16 @@ class _Head(nn.Module):
 class _MaskRefiner(nn.Module):
     """Moves the rough mask's outline onto the edges in the pixels."""
 
+    stretch_down: Tensor
+    stretch_across: Tensor
+
     def __init__(self) -> None:
         super().__init__()
+        # Bilinear enlargement as two products, since OpenVINO's own is slow on one channel.
+        for name, side in (("stretch_down", HEIGHT), ("stretch_across", WIDTH)):
+            cells = torch.eye(side // HEATMAP_STRIDE)[None]
+            stretch = functional.interpolate(cells, side, mode="linear")[0]
+            self.register_buffer(name, stretch, persistent=False)
         self.from_detail = nn.Conv2d(_DETAIL, 2 * _EDGES, 1)
         self.from_pixels = nn.Conv2d(3, 2 * _EDGES, 4, 2, 1)
         self.mix = nn.Conv2d(2 * _EDGES, 2 * _EDGES, 3, padding=1)
@@ -169,8 +177,8 @@ class _MaskRefiner(nn.Module):
     def forward(self, pixels: Tensor, detail: Tensor, rough: Tensor) -> Tensor:
         edges = (_doubled(self.from_detail(detail)) + self.from_pixels(pixels)).relu()
         change = functional.pixel_shuffle(self.change(self.mix(edges).relu()), 2)
-        smooth = functional.interpolate(rough.float(), (HEIGHT, WIDTH), mode="bilinear")
-        return (smooth + change.float())[:, 0]
+        with torch.autocast(rough.device.type, enabled=False):
+            return self.stretch_down.mT @ rough[:, 0].float() @ self.stretch_across + change[:, 0]
 
 
 class _PointReader(nn.Module):

@@ -14,7 +14,7 @@ from raybody.geometry.camera import Camera, project_in_front, unproject
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINTS
 from raybody.perception.sighting import Sighting
-from raybody.pose.lifter import lift_learned
+from raybody.pose.lifter import lift_learned, one_person_shape
 from raybody.pose.multiview import model as multiview
 from raybody.pose.multiview import springs
 from raybody.pose.multiview.lifter import lift_multiview
@@ -57,7 +57,7 @@ class PosedPeople:
 class PoseEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, self_occlusion: bool = True) -> None:
         self._weights, self._self_occlusion = weights, self_occlusion
-        self._network = weights.load("pose", runtime)
+        self._network = weights.load("pose", runtime, [one_person_shape(weights.architecture("pose"))])
         self._fitters = {
             method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
         }

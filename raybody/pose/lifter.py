@@ -8,7 +8,7 @@ from raybody.geometry.rotations import matrix_from_6d
 from raybody.geometry.skeletons import MIRRORED_JOINTS, MIRRORED_KEYPOINTS
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted
-from raybody.pose.view import TYPICAL_SIZE_M, View
+from raybody.pose.view import TYPICAL_SIZE_M, View, feature_count
 from raybody.runtime import Network
 
 _BATCH = 2048
@@ -29,6 +29,11 @@ class Reading:
 ARCHITECTURE = "residual-mlp-feet"
 # Version 1's lifter was trained on depths that fell short of the truth.
 READINGS = {ARCHITECTURE: Reading(23), "residual-mlp": Reading(17, depth_scale=0.66)}
+
+
+def one_person_shape(architecture: str) -> tuple[int, int]:
+    """Of the network's input: the person, and their mirror image."""
+    return 2, feature_count(READINGS[architecture].points)
 
 
 def lift_learned(network: Network, seen: Observation, architecture: str = ARCHITECTURE) -> Lifted:

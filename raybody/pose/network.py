@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from raybody.geometry.skeletons import JOINT_NAMES, KEYPOINT_BONES
+from raybody.pose.view import feature_count
 
 _JOINTS = len(JOINT_NAMES)
 _PAIRS = (*KEYPOINT_BONES, (5, 12), (6, 11), (5, 9), (6, 10), (11, 15), (12, 16))
@@ -20,7 +21,7 @@ class LiftingNetwork(nn.Module):
 
     def __init__(self, points: int = 23, width: int = 448, blocks: int = 7) -> None:
         super().__init__()
-        self._points, self._features = points, 5 * points + 3
+        self._points, self._features = points, feature_count(points)
         pairs = [pair for pair in _PAIRS + _FOOT_PAIRS if max(pair) < points]
         ends = torch.eye(points)[torch.tensor(pairs)]
         self.register_buffer("ends", ends.permute(1, 2, 0).contiguous(), persistent=False)

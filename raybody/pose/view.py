@@ -12,6 +12,10 @@ from raybody.pose.observation import Observation
 TYPICAL_SIZE_M = 0.45
 
 
+def feature_count(points: int) -> int:
+    return 5 * points + 3
+
+
 @dataclass(frozen=True)
 class View:
     """Its unit of length is the person's size: how far their keypoints lie from the centre."""

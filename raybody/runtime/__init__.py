@@ -1,6 +1,6 @@
 """Runs networks: ONNX on OpenVINO for CPUs, which never imports torch, and torch for GPUs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,17 +40,19 @@ class Runtime:
         onnx: Callable[[], Path | bytes],
         module: "Callable[[], torch.nn.Module]",
         one_by_one: bool = False,
+        usual_shapes: Collection[tuple[int, ...]] = (),
     ) -> Network:
         """Calls only the one of `onnx` and `module` that this device needs.
 
-        With `one_by_one`, a CPU works through a batch one item at a time.
+        With `one_by_one`, a CPU works through a batch one item at a time. It is faster on
+        `usual_shapes` of the first input.
         """
         if self.threads:
             import cv2
 
             cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
-            return openvino_network.OpenVinoNetwork(onnx(), self.threads, one_by_one)
+            return openvino_network.OpenVinoNetwork(onnx(), self.threads, one_by_one, usual_shapes)
         with needing_the_extra():
             from raybody.runtime.torch_network import TorchNetwork
 

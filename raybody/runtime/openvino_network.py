@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,29 +15,29 @@ from raybody.errors import WeightsError
 from raybody.io.downloads import cache_folder, cached
 from raybody.runtime.loading import loaded_once
 
+Shape = tuple[int, ...]
+
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
-_COMPILED, _BLOBS_KEPT = "compiled", 64
+_COMPILED, _BLOBS_KEPT = "compiled", 128
 _SENDING_TELEMETRY = "openvino.tools.ovc", "openvino_telemetry"
 
 
 class OpenVinoNetwork:
-    def __init__(self, onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> None:
-        compiled, self._one_by_one = None, one_by_one
-        # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
-        # Ours may be read-only, damaged, or from a virtual CPU of one name but other instructions.
-        with suppress(WeightsError, OSError, ValueError, RuntimeError):
-            blob = cached(
-                _compiled_name(onnx, threads, one_by_one),
-                lambda: _blob(onnx, threads, one_by_one),
-                announce=False,
-            )
-            # The network reads its weights from this mapping, so it must live as long.
-            self._file, core = np.memmap(blob, mode="c"), _core()
-            shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
-            compiled = core.import_model(shared, "CPU", _config(threads))
-        compiled = compiled or compile_network(onnx, threads, one_by_one)
-        self._request = compiled.create_infer_request()
-        self._lock = threading.Lock()
+    """Inputs of a usual shape get a compilation of their own, which is up to twice as fast."""
+
+    def __init__(
+        self,
+        onnx: Path | bytes,
+        threads: int | None,
+        one_by_one: bool = False,
+        usual_shapes: Collection[Shape] = (),
+    ) -> None:
+        """The shapes are the first input's. Each is compiled when it is first met."""
+        self._onnx, self._threads, self._one_by_one = onnx, threads, one_by_one
+        self._usual_shapes, self._lock = usual_shapes, threading.Lock()
+        self._compiled: dict[Shape | None, _Compiled] = {}
+        if not usual_shapes:
+            self._compiled_for(None)
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         if not self._one_by_one or len(inputs[0]) == 1:
@@ -48,28 +48,63 @@ class OpenVinoNetwork:
         answers = [self._infer([one[None] for one in item]) for item in zip(*inputs, strict=True)]
         return [np.concatenate(outputs) for outputs in zip(*answers, strict=True)]
 
-    def _infer(self, inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
+    def _infer(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        shape = inputs[0].shape
         with self._lock:
-            return list(self._request.infer(list(inputs)).to_tuple())
+            return self._compiled_for(shape if shape in self._usual_shapes else None).infer(inputs)
+
+    def _compiled_for(self, shape: Shape | None) -> "_Compiled":
+        if shape not in self._compiled:
+            leading = shape or ((1,) if self._one_by_one else ())
+            self._compiled[shape] = _Compiled(self._onnx, self._threads, leading)
+        return self._compiled[shape]
 
 
-def compile_network(onnx: Path | bytes, threads: int | None, one_by_one: bool = False) -> Any:
+class _Compiled:
+    def __init__(self, onnx: Path | bytes, threads: int | None, leading: Shape) -> None:
+        compiled = None
+        # Compiling is most of a start-up. OpenVINO's own cache is not safe between processes.
+        # Ours may be read-only, damaged, or from a virtual CPU of one name but other instructions.
+        with suppress(WeightsError, OSError, ValueError, RuntimeError):
+            blob = cached(
+                _compiled_name(onnx, threads, leading),
+                lambda: _blob(onnx, threads, leading),
+                announce=False,
+            )
+            # The network reads its weights from this mapping, so it must live as long.
+            self._file, core = np.memmap(blob, mode="c"), _core()
+            shared = sys.modules["openvino"].Tensor(self._file, shared_memory=True)
+            compiled = core.import_model(shared, "CPU", _config(threads))
+        compiled = compiled or compile_network(onnx, threads, leading)
+        self._request = compiled.create_infer_request()
+        self._inputs = self._request.input_tensors
+
+    def infer(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """OpenVINO's own handling of arrays takes a quarter of a millisecond."""
+        for tensor, values in zip(self._inputs, inputs, strict=True):
+            tensor.shape = values.shape
+            tensor.data[...] = values
+        return list(self._request.infer().values())
+
+
+def compile_network(onnx: Path | bytes, threads: int | None, leading: Shape = ()) -> Any:
+    """`leading` fixes the sizes of the first input's leading axes, and every input's batch."""
     model = _core().read_model(onnx)
-    if one_by_one:
-        shapes = {port: port.get_partial_shape() for port in model.inputs}
-        for shape in shapes.values():
-            shape[0] = 1
-        model.reshape(shapes)
+    shapes = {port: port.get_partial_shape() for port in model.inputs}
+    for number, shape in enumerate(shapes.values()):
+        for axis, size in enumerate(leading[:1] if number else leading):
+            shape[axis] = size
+    model.reshape(shapes)
     return _core().compile_model(model, "CPU", _config(threads))
 
 
-def _blob(onnx: Path | bytes, threads: int | None, one_by_one: bool) -> bytes:
+def _blob(onnx: Path | bytes, threads: int | None, leading: Shape) -> bytes:
     """Makes room for it too, since every training run brings networks of its own."""
     with suppress(OSError):  # another process is doing the same
         blobs = sorted((cache_folder() / _COMPILED).glob("*.blob"), key=os.path.getmtime)
         for oldest in blobs[:-_BLOBS_KEPT]:
             oldest.unlink()
-    return compile_network(onnx, threads, one_by_one).export_model().getvalue()
+    return compile_network(onnx, threads, leading).export_model().getvalue()
 
 
 def _config(threads: int | None) -> dict[str, Any]:
@@ -82,7 +117,7 @@ def _config(threads: int | None) -> dict[str, Any]:
     }
 
 
-def _compiled_name(onnx: Path | bytes, threads: int | None, one_by_one: bool) -> str:
+def _compiled_name(onnx: Path | bytes, threads: int | None, leading: Shape) -> str:
     cpu = [_core().get_property("CPU", name) for name in _CPU_PROPERTIES]
     cpu.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
     version = sys.modules["openvino"].__version__
@@ -90,7 +125,7 @@ def _compiled_name(onnx: Path | bytes, threads: int | None, one_by_one: bool) ->
         source = f"{onnx.name} {onnx.stat().st_mtime_ns}"
     else:
         source = hashlib.sha256(onnx).hexdigest()
-    identity = repr([version, cpu, _config(threads), one_by_one, source])
+    identity = repr([version, cpu, _config(threads), leading, source])
     return f"{_COMPILED}/{hashlib.sha256(identity.encode()).hexdigest()[:16]}.blob"
 
 

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -134,13 +134,16 @@ class Weights:
             return Prior(np.array(stored.mean), np.array(stored.precision))
         return prior(self.body, VERSION_1)
 
-    def load(self, role: Role, runtime: Runtime) -> Callable[..., Any]:
+    def load(
+        self, role: Role, runtime: Runtime, usual_shapes: Collection[tuple[int, ...]] = ()
+    ) -> Callable[..., Any]:
         """Batched arrays in, and float32 arrays out: by name too, if the module names them."""
         card = self._network(role)
         network = runtime.load(
             lambda: self.files[f"{role}.onnx"],
             lambda: self.module(role),
             ARCHITECTURES[card.architecture].one_by_one,
+            usual_shapes,
         )
         if card.outputs is None:
             return network

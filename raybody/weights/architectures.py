@@ -34,14 +34,14 @@ ARCHITECTURES = {
     "dinov2-person": Architecture(
         "person-large",
         "raybody.perception.person_network:LargePersonNetwork",
-        float_layers=("transformer.patch_embed", "head.points"),
+        float_layers=("transformer.patch_embed", "head.points", "head.mask.stretch"),
         smoothed=True,
         one_by_one=True,
     ),
     "mobilenet-person": Architecture(
         "person-small",
         "raybody.perception.person_network:SmallPersonNetwork",
-        float_layers=("backbone.conv_stem", "head.points"),
+        float_layers=("backbone.conv_stem", "head.points", "head.mask.stretch"),
         one_by_one=True,
     ),
     "silhouette-cnn": Architecture("shape", "raybody.shape.networks:SilhouetteNetwork"),

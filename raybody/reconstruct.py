@@ -21,7 +21,7 @@ from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
 from raybody.io.videos import VideoInput, is_video, read_frames
-from raybody.perception.belief import doubt_about, score_of
+from raybody.perception.belief import doubt_about
 from raybody.perception.front_end import FrontEnd, Seen, Size
 from raybody.perception.given_people import NOTHING_GIVEN, Given, in_given_order
 from raybody.perception.run_lengths import encoded_mask
@@ -107,7 +107,7 @@ class Reconstructor:
         self.model_id = self._convert.model_id(model_id(weights))
         self._shapes = ShapeEstimator(weights, runtime, quality)
         self._poses = PoseEstimator(weights, runtime, self_occlusion)
-        self._front_end = FrontEnd(weights, runtime, both_ways=quality == "best")
+        self._front_end = FrontEnd(weights, runtime, thorough=quality == "best")
         self._quality = quality
 
     def with_options(
@@ -436,7 +436,7 @@ class Reconstructor:
         people: list[dict[str, Any]] = [
             {
                 "box": person.box,
-                "score": score_of(person),
+                "score": person.score,
                 "focal_length": camera.focal_px,
                 "shape": shape.fields(measured),
                 "mask": encoded_mask(person.mask, person.box, photo.size) if self._masks else None,

@@ -21,13 +21,18 @@ def _quaternion_products(matrix: np.ndarray) -> np.ndarray:
 _OUTER = np.stack([_quaternion_products(one).ravel() for one in np.eye(9).reshape(9, 3, 3)])
 
 
+def cross_matrix(vectors: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3 3"]:
+    """`cross_matrix(a) @ b` is a x b, and `a @ cross_matrix(b)` is too."""
+    return (vectors @ _CROSS).reshape(*vectors.shape, 3)
+
+
 def matrix_from_axis_angle(
     axis_angle: Float[np.ndarray, "*batch 3"],
 ) -> Float[np.ndarray, "*batch 3 3"]:
     """Rodrigues' formula. scipy's costs several times as much for one person's joints."""
     vectors = np.asarray(axis_angle, np.float64)
     angles = np.sqrt(np.vecdot(vectors, vectors))[..., None, None] + 1e-30
-    cross = (vectors @ _CROSS).reshape(*vectors.shape, 3) / angles
+    cross = cross_matrix(vectors) / angles
     return _IDENTITY + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
 
 
@@ -70,7 +75,7 @@ def rotation_between(
 ) -> Float[np.ndarray, "*batch 3 3"]:
     """The shortest turn of one direction onto another, which must not be its opposite."""
     source, target = unit(source), unit(target)
-    axis = np.cross(source, target)
+    axis = rotate(cross_matrix(source), target)
     angle = np.arctan2(np.linalg.norm(axis, axis=-1), np.sum(source * target, axis=-1))
     return matrix_from_axis_angle(unit(axis) * angle[..., None])
 

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool
 
-from raybody.geometry.boxes import Box, area, shared_area, size_of
+from raybody.geometry.boxes import area, shared_area
 from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
-from raybody.perception.finder import Boxes
-from raybody.perception.framing import State, expit
+from raybody.perception.finder import Boxes, clearness
+from raybody.perception.framing import State
 from raybody.perception.sighting import Sighting
 
 Doubt = Literal["fragment", "unsure"]
 
 SURE_BOX = 0.45
 _LEAST_SCORE, _LEAST_BODY, _LEAST_VISIBLE = 0.5, 0.8, 0.5
-_CLEAR_PX, _LEAST_PROMISE = 200, 0.1
-_SOMEBODY_IS_THERE, _PLAIN_SCORE = 0.55, 0.75
+_LEAST_PROMISE, _LIKELY_PROMISE = 0.1, 0.4
+_HOPELESS_SCORE, _HOPELESS_BODY = 0.15, 0.3
+_SOMEBODY_IS_THERE, _PLAIN_SCORE = 0.55, 0.6
 _SAME_PERSON_M = 0.1
 
 
@@ -28,45 +29,48 @@ def promising(found: Boxes) -> Boxes:
     """
     surest = found.scores.max(initial=0)
     scores = found.scores * min(surest / _SOMEBODY_IS_THERE, 1) ** 3
-    is_promising = scores * _clearness(found.corners) > _LEAST_PROMISE
+    is_promising = scores * clearness(found.corners) > _LEAST_PROMISE
     return Boxes(found.corners, scores).where(is_promising | (found.scores == surest))
 
 
-def score_of(person: Sighting) -> float:
-    """That this is a person, and the keypoints are theirs. It is a logistic regression."""
-    logit = (
-        np.log(person.box_score)
-        + 10.5 * person.limb_confidence
-        + 0.3 * np.log(max(person.is_body, 1e-3))
-        + 0.9 * np.log(_clearness(person.box))
-        - 4.7
-    )
-    return float(expit(logit))
+def are_likely(found: Boxes) -> Bool[np.ndarray, " boxes"]:
+    """So likely to be people that the small network need not sift them."""
+    is_surest = found.scores == found.scores.max(initial=0)
+    return is_surest | (found.scores * clearness(found.corners) > _LIKELY_PROMISE)
+
+
+def sifted(rough: Sequence[Sighting], known: Sequence[Sighting]) -> tuple[Boxes, list[Sighting]]:
+    """Of the small network's sightings: the boxes that may hold somebody new, and the hopeless."""
+    people = [one for one in known if not doubt_about(one)]
+    hopeful, hopeless = list[Sighting](), list[Sighting]()
+    for one in sorted(rough, key=lambda one: -one.score):
+        if one.score < _HOPELESS_SCORE or one.is_body < _HOPELESS_BODY:
+            hopeless.append(one)
+        elif not _is_among(one, people + hopeful):
+            hopeful.append(one)
+    corners = np.reshape([one.box for one in hopeful], (-1, 4))
+    return Boxes(corners, np.array([one.box_score for one in hopeful])), hopeless
 
 
 def doubt_about(person: Sighting) -> Doubt | None:
     clearest_joint = person.states[LIMB_KEYPOINTS, State.VISIBLE].max()
     if person.is_body < _LEAST_BODY or clearest_joint < _LEAST_VISIBLE:
         return "fragment"
-    return "unsure" if score_of(person) < _LEAST_SCORE else None
+    return "unsure" if person.score < _LEAST_SCORE else None
 
 
 def is_plain(person: Sighting) -> bool:
-    return score_of(person) > _PLAIN_SCORE and not doubt_about(person)
+    return person.score > _PLAIN_SCORE and not doubt_about(person)
 
 
 def distinct(sightings: Sequence[Sighting]) -> list[Sighting]:
     """Each person once, largest first. Of what both networks doubt, only the likeliest is kept."""
     kept: list[Sighting] = []
-    for one in sorted(sightings, key=lambda one: (doubt_about(one) is not None, -score_of(one))):
+    for one in sorted(sightings, key=lambda one: (doubt_about(one) is not None, -one.score)):
         is_notable = one.box_score > SURE_BOX or not kept or not doubt_about(one)
         if is_notable and not _is_among(one, kept):
             kept.append(one)
     return sorted(kept, key=lambda one: -area(one.box))
-
-
-def _clearness(boxes: Box) -> Float[np.ndarray, "*batch"]:
-    return np.clip(size_of(boxes).max(axis=-1) / _CLEAR_PX, 1e-3, 1)
 
 
 def _is_among(one: Sighting, people: list[Sighting]) -> bool:

@@ -15,11 +15,11 @@ from raybody.geometry.crops import BEYOND_PHOTO, Pyramid
 from raybody.io.images import Pixels
 from raybody.perception.framing import FINDER_STRIDE, expit
 
-GLANCE_PIXELS, LOOK_PIXELS = 224 * 288, 288 * 384
-LEAST_SCORE = 0.2
+GLANCE_PIXELS, LOOK_PIXELS = 160 * 224, 288 * 384
+LEAST_SCORE = 0.25
 _SIDE_MULTIPLE, _LONGEST_SIDE = 32, 4096
 _USUAL_ASPECTS, _NEAR_ASPECT = (16 / 9, 7 / 5, 1, 5 / 7, 9 / 16), 0.17
-_MOST_ENLARGEMENT = 3
+_MOST_ENLARGEMENT, _CLEAR_PX = 3, 200
 _SAME_BOX_IOU, _VOTING_IOU = 0.65, 0.75
 _VOTES_AT_ONCE = 32  # boxes; all of a crowd's would take much memory
 
@@ -31,7 +31,7 @@ class Boxes:
     corners: Float[np.ndarray, "boxes 4"]
     scores: Float[np.ndarray, " boxes"]
 
-    def where(self, rows: np.ndarray) -> "Boxes":
+    def where(self, rows: np.ndarray | slice | list[int]) -> "Boxes":
         return Boxes(self.corners[rows], self.scores[rows])
 
 
@@ -50,6 +50,11 @@ def find_boxes(
             corners = clipped(boxes.corners * np.tile(shown[number][1], 2), photos[number].bounds)
             found[number] = Boxes(corners, boxes.scores).where(size_of(corners).min(axis=1) > 1)
     return [found[number] for number in range(len(photos))]
+
+
+def clearness(boxes: Float[np.ndarray, "*batch 4"]) -> Float[np.ndarray, "*batch"]:
+    """Up to 1, for a box so large that more pixels would not help the networks."""
+    return (size_of(boxes).max(axis=-1) / _CLEAR_PX).clip(1e-3, 1)
 
 
 def merged(first: Boxes, second: Boxes) -> Boxes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,15 @@ from jaxtyping import Float
 
 from raybody.geometry.boxes import area, size_of
 from raybody.geometry.crops import Pyramid
-from raybody.perception.belief import SURE_BOX, distinct, doubt_about, is_plain, promising
+from raybody.perception.belief import (
+    SURE_BOX,
+    are_likely,
+    distinct,
+    doubt_about,
+    is_plain,
+    promising,
+    sifted,
+)
 from raybody.perception.finder import (
     GLANCE_PIXELS,
     LOOK_PIXELS,
@@ -55,18 +64,20 @@ class Seen:
 class FrontEnd:
     """Each network is loaded when it is first needed."""
 
-    def __init__(self, weights: Weights, runtime: Runtime, both_ways: bool = False) -> None:
-        """With `both_ways`, the large network also sees each crop's mirror image."""
-        self._weights, self._runtime, self._both_ways = weights, runtime, both_ways
+    def __init__(self, weights: Weights, runtime: Runtime, thorough: bool = False) -> None:
+        """If `thorough`, the large network sees every box, and each one's mirror image."""
+        self._weights, self._runtime, self._thorough = weights, runtime, thorough
 
     @loaded_property
     def _finder(self) -> Callable[..., Any]:
-        return self._weights.load("finder", self._runtime, usual_shapes(GLANCE_PIXELS) + usual_shapes(LOOK_PIXELS))
+        return self._weights.load(
+            "finder", self._runtime, usual_shapes(GLANCE_PIXELS) + usual_shapes(LOOK_PIXELS)
+        )
 
     @loaded_property
     def _large(self) -> Callable[..., Any]:
         network = self._weights.load("person-large", self._runtime)
-        return seeing_both_ways(network) if self._both_ways else network
+        return seeing_both_ways(network) if self._thorough else network
 
     @loaded_property
     def _small(self) -> Callable[..., Any]:
@@ -96,31 +107,47 @@ class FrontEnd:
     def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
         found = [promising(boxes) for boxes in self.boxes(photos)]
         surest = [boxes.where(np.argsort(-boxes.scores)[:MOST_BOXES]) for boxes in found]
+        if photos and size == "large" and not self._thorough:
+            by_photo = self._sifted(photos, surest)
+        else:
+            by_photo = self._people(photos, surest, size)
         return [
-            Seen.of(sightings, max(len(boxes.scores) - MOST_BOXES, 0))
-            for sightings, boxes in zip(self._people(photos, surest, size), found, strict=True)
+            Seen.of(distinct(sightings), max(len(boxes.scores) - MOST_BOXES, 0))
+            for sightings, boxes in zip(by_photo, found, strict=True)
         ]
 
     def main_person(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
-        """The largest person, or else the largest doubt. Where a glance leaves room for doubt,
-        the finder looks closer, and the large network checks its likeliest boxes."""
+        """The largest person, or else the likeliest doubt. Where a glance leaves room for doubt,
+        the finder looks closer, and the large network checks its likeliest boxes in turn."""
         glimpsed = [
             _largest(boxes.where(boxes.scores > SURE_BOX))
             for boxes in find_boxes(self._finder, photos, GLANCE_PIXELS)
         ]
-        found = self._people(photos, glimpsed, size)
-        if missed := [number for number, own in enumerate(found) if not any(map(is_plain, own))]:
-            others = [photos[number] for number in missed]
-            candidates = [_likeliest(boxes) for boxes in self.boxes(others)]
-            for number, own in zip(missed, self._people(others, candidates, "large"), strict=True):
-                found[number] = sorted(own, key=lambda one: doubt_about(one) is not None)[:1]
-        return [Seen.of(own) for own in found]
+        found = [list(filter(is_plain, own)) for own in self._people(photos, glimpsed, size)]
+        missed = [number for number, own in enumerate(found) if not own]
+        closer = self.boxes([photos[number] for number in missed])
+        candidates = dict(zip(missed, map(_likeliest, closer), strict=True))
+        for turn in range(_MAIN_CANDIDATES):
+            missed = [number for number in missed if all(map(doubt_about, found[number]))]
+            boxes = [candidates[number].where(slice(turn, turn + 1)) for number in missed]
+            checked = self._people([photos[number] for number in missed], boxes, "large")
+            for number, own in zip(missed, checked, strict=True):
+                found[number] += own
+        return [Seen.of(sorted(own, key=lambda one: bool(doubt_about(one)))[:1]) for own in found]
+
+    def _sifted(self, photos: Sequence[Pyramid], found: Sequence[Boxes]) -> list[list[Sighting]]:
+        """Most unlikely boxes hold nobody, or somebody twice, as the small network can tell."""
+        likely = self._people(photos, [own.where(are_likely(own)) for own in found], "large")
+        rough = self._sight(photos, [own.where(~are_likely(own)) for own in found], "small")
+        hopeful, hopeless = zip(*map(sifted, rough, likely, strict=True), strict=True)
+        parts = zip(likely, self._people(photos, hopeful, "large"), hopeless, strict=True)
+        return [list(chain(*own)) for own in parts]
 
     def _people(
         self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size
     ) -> list[list[Sighting]]:
         by_photo = self._sight(photos, found, size)
-        return [distinct([one.boxed_by_mask() for one in own]) for own in by_photo]
+        return [[one.boxed_by_mask() for one in own] for own in by_photo]
 
     def _sight(
         self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size

@@ -1,5 +1,6 @@
 """The second stage: boxes to sightings, which hold all that the 3D stages know of a person."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from jaxtyping import Bool, Float
 from raybody.geometry.boxes import Box, box_of_mask, clipped, contains, size_of
 from raybody.geometry.crops import Pyramid, inverse, resample, transform
 from raybody.geometry.skeletons import KEYPOINT_BONES, LIMB_KEYPOINTS
-from raybody.perception.finder import Boxes
+from raybody.perception.finder import Boxes, clearness
 from raybody.perception.framing import CROP_SIZE, State, expit, frame_box
 
 _CROPS_AT_ONCE = 256
@@ -65,6 +66,18 @@ class Sighting:
     def limb_confidence(self) -> float:
         """Of the better half of the limb joints, so that being cut off does not count."""
         return float(np.sort(self.confidence[LIMB_KEYPOINTS])[6:].mean())
+
+    @cached_property
+    def score(self) -> float:
+        """That this is a person, and the keypoints are theirs. It is a logistic regression."""
+        logit = (
+            math.log(self.box_score)
+            + 10.5 * self.limb_confidence
+            + 0.3 * math.log(max(self.is_body, 1e-3))
+            + 0.9 * math.log(clearness(self.box))
+            - 4.7
+        )
+        return 1 / (1 + math.exp(-logit))
 
     def boxed_by_mask(self) -> "Sighting":
         """The mask fits a person more closely than the finder's box does."""

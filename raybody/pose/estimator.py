@@ -57,7 +57,9 @@ class PosedPeople:
 class PoseEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, self_occlusion: bool = True) -> None:
         self._weights, self._self_occlusion = weights, self_occlusion
-        self._network = weights.load("pose", runtime, [one_person_shape(weights.architecture("pose"))])
+        self._network = weights.load(
+            "pose", runtime, [one_person_shape(weights.architecture("pose"))]
+        )
         self._fitters = {
             method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
         }

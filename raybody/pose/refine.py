@@ -6,13 +6,13 @@ from jaxtyping import Float
 from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.geometry.camera import NEAREST_M
-from raybody.geometry.rotations import axis_angle_from_matrix, matrix_from_axis_angle
+from raybody.geometry.rotations import axis_angle_from_matrix, cross_matrix, matrix_from_axis_angle
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, LIMB_KEYPOINTS, MOVES_WITH
 from raybody.perception.sighting import error_m_of
 from raybody.pose.observation import Observation
 from raybody.pose.poses import Lifted, Poses
 
-_STEPS = 4
+_STEPS = 3
 _LEAST_ERROR_M = 0.012
 _LIFTED_ERROR_M = np.array([0.12, 0.12, 0.06])
 # How far each joint may be expected to turn about its own x, y and z, in radians.
@@ -68,8 +68,9 @@ def fit_body(
         skeleton = pose_skeleton(rest_joints, current.local_rotations)
         points = skeleton.skin(rest_keypoints, body.keypoint_weights)
         levers = influence[..., None] * (points[:, :, None] - skeleton.joints[:, None])
-        axes = skeleton.global_rotations.mT
-        turning = np.cross(axes[:, None], levers[:, :, :, None]).reshape(people, 17, -1, 3)
+        # Each joint's own axes, crossed with its levers.
+        turning = skeleton.global_rotations.mT[:, None] @ cross_matrix(levers)
+        turning = turning.reshape(people, 17, -1, 3)
         motion = np.concatenate([turning, np.broadcast_to(np.eye(3), (people, 17, 3, 3))], axis=2)
 
         # Errors are in metres: across the ray at each keypoint's depth, and in relative depth.

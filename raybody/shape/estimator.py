@@ -47,7 +47,8 @@ class ShapeEstimator:
             features = np.stack([image_features(dinov2, person) for person in people])
             means = means + _IMAGE_SHARE * (head(features)[0] - means)
         estimates = self._estimates(means, evidence, "shape")
-        share = _PERSON_NETWORK_SHARES.get(self._weights.architecture("shape"), 0)
+        if not (share := _PERSON_NETWORK_SHARES.get(self._weights.architecture("shape"))):
+            return estimates
         pairs = zip(estimates, people, strict=True)
         return [estimate.towards_bmi(person.bmi, share) for estimate, person in pairs]
 

@@ -117,11 +117,11 @@ def scores(keypoints: np.ndarray, true: np.ndarray) -> dict[str, float]:
     }
 
 
-def frame_by_frame(model: Reconstructor, clip: Clip) -> dict[int, np.ndarray]:
-    """With the true boxes, which `track` does not get."""
+def frame_by_frame(model: Reconstructor, clip: Clip, with_boxes: bool) -> dict[int, np.ndarray]:
+    """`track` never gets the true boxes."""
     frames = zip(VideoReader(clip.video), clip.boxes, strict=True)
-    people = (model.predict(frame.photo, boxes=[box])[0] for frame, box in frames)
-    return {number: person.keypoints_3d for number, person in enumerate(people) if person}
+    found = (model.predict(one.photo, boxes=[box] if with_boxes else None) for one, box in frames)
+    return {n: people[0].keypoints_3d for n, people in enumerate(found) if people and people[0]}
 
 
 def main(folder: Path, rate: float = 120, split: Split = "test", backgrounds: str = "") -> None:
@@ -131,7 +131,8 @@ def main(folder: Path, rate: float = 120, split: Split = "test", backgrounds: st
         clip = filmed(folder, rate, split, name, photos)
         track = model.track(clip.video)[0]
         answers = {
-            "frame by frame": frame_by_frame(model, clip),
+            "frame by frame": frame_by_frame(model, clip, with_boxes=False),
+            "the same, with true boxes": frame_by_frame(model, clip, with_boxes=True),
             "track": dict(zip(track.frames.tolist(), track.keypoints_3d, strict=True)),
         }
         for method, found in answers.items():

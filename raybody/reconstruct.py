@@ -38,8 +38,8 @@ from raybody.shape.fusion import MAX_VIEWS, fuse_estimates
 from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.shape.masks import MaskInput
 from raybody.tracking.appearance import are_several_people, colours_of
-from raybody.tracking.glimpses import Sighted
 from raybody.tracking.options import WHOLE_VIDEO, Progress, TrackOptions
+from raybody.tracking.stages import Stages
 from raybody.trust.caveats import judged
 from raybody.trust.screening import Found, adult_views, without_side_view
 from raybody.weights import Weights
@@ -338,7 +338,8 @@ class Reconstructor:
 
         if self._people == "one" and options.person is None:
             options = replace(options, person=0)
-        found = track_video(video, self._sighted, options, progress)
+        stages = Stages(self._front_end, self._shapes, self._poses, self._size, self._pose_method)
+        found = track_video(video, stages, options, progress)
         tracks = [self._convert.track(track) for track in found.tracks]
         return VideoRow(path=path, model_id=self.model_id, tracks=tracks, **found.fields())
 
@@ -446,28 +447,15 @@ class Reconstructor:
         if not people:
             return []
         betas = np.stack([shape.mean for shape in shapes])
-        poses = self._poses.estimate(seen, cameras, betas, self._pose_method, keypoints)
-        rows = zip(people, poses.fields(self._convert.source, betas), strict=True)
+        marks = self._poses.marks(seen, self._pose_method)
+        poses = self._poses.estimate(marks, cameras, betas, self._pose_method, keypoints)
         return [
             judged(person | pose, photo.size, doubt_about(sighting))
-            for (person, pose), photo, sighting in zip(rows, photos, seen, strict=True)
+            for person, pose, photo, sighting in zip(people, poses, photos, seen, strict=True)
         ]
 
     def _person(self, fields: dict[str, Any]) -> Person:
         return self._convert.person(Person(**fields))
-
-    def _sighted(self, photo: Photo, boxes: np.ndarray | None) -> Sighted:
-        """No child is skipped, since a doubt in a few frames would break a track."""
-        pyramid, size = _pyramid(photo), self._size
-        if boxes is None:
-            seen = self._front_end.everyone([pyramid], size)[0].people
-        else:
-            [probed] = self._front_end.sightings([pyramid], [boxes], size)
-            seen = [one.boxed_by_mask() for one in probed]
-        shapes = self._shapes.from_sightings(seen)
-        return list(
-            zip(self._fields(seen, [photo] * len(seen), shapes, False), shapes, strict=True)
-        )
 
     def _largest_in(self, image: ImageInput) -> list[ShapeEstimate]:
         """One estimate for a photo with someone in it, and several for a video."""

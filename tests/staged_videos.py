@@ -19,6 +19,7 @@ from raybody.geometry.rotations import (
 from raybody.geometry.skeletons import JOINT, KEYPOINT_BONES, joints_named
 from raybody.io.videos import encode_video
 from raybody.shape.estimate import ShapeEstimate
+from raybody.tracking.glimpses import Bodies, Glimpses
 from raybody.tracking.options import TrackOptions
 from raybody.tracking.tracker import track_video
 
@@ -76,6 +77,7 @@ class Stage:
     def __init__(self, *actors, backdrop=lambda frame: room(), noise=0.03):
         self.actors, self.searches, self._noise = actors, 0, noise
         self._rng, self._frame = np.random.default_rng(0), 0
+        self._bodies = {}  # by the points that were seen
         self._pixels = [project(actor.keypoints, CAMERA) for actor in actors]
         frames = range(len(actors[0].rotations))
         self.video = encode_video(self._picture(frame, backdrop(frame)) for frame in frames)
@@ -86,7 +88,7 @@ class Stage:
         def advance(done, _):
             self._frame = first + done
 
-        return track_video(self.video, self._look, TrackOptions(**options), advance)
+        return track_video(self.video, self, TrackOptions(**options), advance)
 
     def _picture(self, frame, backdrop):
         picture = backdrop[:, : SIZE[0]].copy()
@@ -96,7 +98,7 @@ class Stage:
                 cv2.polylines(picture, list(bones), False, actor.colour, 11)
         return picture
 
-    def _look(self, photo, boxes):
+    def look(self, frame, boxes):
         """A box gives whoever is nearest to its middle, as long as somebody is in it."""
         there = [n for n, actor in enumerate(self.actors) if self._frame not in actor.absent]
         if boxes is None:
@@ -127,16 +129,25 @@ class Stage:
             ray, rotations = unit(actor.keypoints[frame].mean(axis=0)), mirrored(rotations)
             rotations[0, 0] = (np.eye(3) - 2 * np.outer(ray, ray)) * (-1, 1, 1) @ rotations[0, 0]
         keypoints = body.posed_keypoints(BETAS, rotations[0]) + translation
-        axis_angles = axis_angle_from_matrix(rotations[0])
-        person = {
-            "box": bounding_box(project(keypoints, CAMERA)) + np.array([-4, -4, 4, 4]),
-            "score": score,
-            "confidence": 0.7,
-            "keypoints_2d": project(keypoints, CAMERA),
-            "keypoint_confidence": np.full(17, 0.8),
-            "occluded": np.zeros(17, bool),
-            "keypoints_3d": keypoints,
-            "global_orient": axis_angles[0],
-            "body_pose": axis_angles[1:].ravel(),
-        }
-        return person, ShapeEstimate(body, BETAS, np.eye(10) / 2, Prior(BETAS, np.eye(10)))
+        points = np.vstack([keypoints, body.posed_feet(BETAS, rotations[0]) + translation])[None]
+        glimpse = Glimpses(
+            points=project(points, CAMERA),
+            confidence=np.full((1, 23), 0.8),
+            hidden=np.zeros((1, 17), bool),
+            depths_m=points[..., 2] - points[..., 2].mean(),
+            bounds=np.array([[0, 0, *SIZE]]),
+            frames=np.array([frame]),
+            box=bounding_box(project(keypoints, CAMERA))[None] + np.array([-4, -4, 4, 4]),
+            score=np.array([score]),
+            pixels_per_m=CAMERA.focal_px / points[..., 2].mean(axis=1),
+        )
+        self._bodies[glimpse.points.tobytes()] = (
+            keypoints,
+            axis_angle_from_matrix(rotations[0]),
+            0.7,
+        )
+        return glimpse, lambda: ShapeEstimate(body, BETAS, np.eye(10) / 2, Prior(BETAS, np.eye(10)))
+
+    def lift(self, glimpses, camera, betas):
+        rows = [self._bodies[points.tobytes()] for points in glimpses.points]
+        return Bodies(*map(np.array, zip(*rows, strict=True)))

@@ -28,7 +28,7 @@ from raybody.perception.finder import (
     scale_at,
     usual_shapes,
 )
-from raybody.perception.mirroring import seeing_both_ways
+from raybody.perception.mirroring import in_a_mirror, seeing_both_ways
 from raybody.perception.sighting import Sighting, sight
 from raybody.runtime import Runtime
 from raybody.runtime.loading import loaded_property
@@ -99,10 +99,14 @@ class FrontEnd:
         return found
 
     def sightings(
-        self, photos: Sequence[Pyramid], boxes: Sequence[Float[np.ndarray, "boxes 4"]], size: Size
+        self,
+        photos: Sequence[Pyramid],
+        boxes: Sequence[Float[np.ndarray, "boxes 4"]],
+        size: Size,
+        mirrored: bool = False,
     ) -> list[list[Sighting]]:
-        """Of boxes that somebody vouches for."""
-        return self._sight(photos, [Boxes(own, np.ones(len(own))) for own in boxes], size)
+        """Of boxes that somebody vouches for. Answers for mirrored crops are mirrored back."""
+        return self._sight(photos, [Boxes(own, np.ones(len(own))) for own in boxes], size, mirrored)
 
     def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
         found = [promising(boxes) for boxes in self.boxes(photos)]
@@ -150,11 +154,12 @@ class FrontEnd:
         return [[one.boxed_by_mask() for one in own] for own in by_photo]
 
     def _sight(
-        self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size
+        self, photos: Sequence[Pyramid], found: Sequence[Boxes], size: Size, mirrored: bool = False
     ) -> list[list[Sighting]]:
         if not any(len(boxes.scores) for boxes in found):  # so that no network loads for nothing
             return [[] for _ in photos]
-        return sight(self._large if size == "large" else self._small, photos, found)
+        network = self._large if size == "large" else self._small
+        return sight(in_a_mirror(network) if mirrored else network, photos, found)
 
 
 def _hides_more(photo: Pyramid, found: Boxes, pixels: float) -> bool:

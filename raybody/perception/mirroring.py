@@ -1,4 +1,4 @@
-"""A person network's answers for a crop and for its mirror image, made into one."""
+"""A person network's answers for a crop's mirror image, alone or joined with those for the crop."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +12,13 @@ _BY_POINT = "points", "log_spreads", "state_logits", "depths_m", "heatmap_logits
 _SHARPNESS = 3  # so that where the two disagree, the surer one all but wins
 
 
+def in_a_mirror(network: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda crops, fills: _mirrored(network(crops[:, :, ::-1].copy(), fills))
+
+
 def seeing_both_ways(network: Callable[..., Any]) -> Callable[..., Any]:
     def both_ways(crops: np.ndarray, fills: np.ndarray) -> Any:
-        own, other = network(crops, fills), _mirrored(network(crops[:, :, ::-1].copy(), fills))
+        own, other = network(crops, fills), in_a_mirror(network)(crops, fills)
         share = expit(_SHARPNESS * (other.log_spreads - own.log_spreads))[..., None]
         means = own._make((first + second) / 2 for first, second in zip(own, other, strict=True))
         return means._replace(

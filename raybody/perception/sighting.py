@@ -63,16 +63,11 @@ class Sighting:
         return confidence_of(self.spreads_px / self.pixels_per_m)
 
     @cached_property
-    def limb_confidence(self) -> float:
-        """Of the better half of the limb joints, so that being cut off does not count."""
-        return float(np.sort(self.confidence[LIMB_KEYPOINTS])[6:].mean())
-
-    @cached_property
     def score(self) -> float:
         """That this is a person, and the keypoints are theirs. It is a logistic regression."""
         logit = (
             math.log(self.box_score)
-            + 10.5 * self.limb_confidence
+            + 10.5 * sureness_of(self.confidence)
             + 0.3 * math.log(max(self.is_body, 1e-3))
             + 0.9 * math.log(clearness(self.box))
             - 4.7
@@ -96,6 +91,11 @@ class Sighting:
 def confidence_of(error_m: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:
     """From 1 for a keypoint that is just in its place, towards 0. `error_m_of` is its inverse."""
     return 0.5 ** (error_m / _HALF_SURE_M)
+
+
+def sureness_of(confidence: Float[np.ndarray, "*batch points"]) -> Float[np.ndarray, "*batch"]:
+    """Of the better half of the limb joints, so that being cut off does not count."""
+    return np.sort(confidence[..., LIMB_KEYPOINTS])[..., 6:].mean(axis=-1)
 
 
 def error_m_of(confidence: Float[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch"]:

@@ -1,20 +1,19 @@
 """From sightings, or the user's keypoints, to 3D poses by either method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
-from raybody.body.model import BodyModel
 from raybody.geometry.boxes import contains
 from raybody.geometry.camera import Camera, project_in_front, unproject
 from raybody.geometry.rotations import axis_angle_from_matrix
 from raybody.geometry.skeletons import KEYPOINTS
 from raybody.perception.sighting import Sighting
 from raybody.pose.lifter import lift_learned, one_person_shape
+from raybody.pose.marks import Marks
 from raybody.pose.multiview import model as multiview
 from raybody.pose.multiview import springs
 from raybody.pose.multiview.lifter import lift_multiview
@@ -30,28 +29,6 @@ from raybody.weights import Weights
 PoseMethod = Literal["learned", "multiview"]
 
 _LEAST_CONFIDENCE = 0.01
-
-
-@dataclass(frozen=True)
-class PosedPeople:
-    poses: Poses
-    keypoints: Float[np.ndarray, "people 17 2"]
-    confidence: Float[np.ndarray, "people 17"]
-    occluded: Bool[np.ndarray, "people 17"]
-
-    def fields(self, body: BodyModel, betas: np.ndarray) -> list[dict[str, np.ndarray]]:
-        """For each person, as Person names them."""
-        axis_angles = axis_angle_from_matrix(self.poses.local_rotations)
-        columns = {
-            "keypoints_2d": self.keypoints,
-            "keypoint_confidence": self.confidence,
-            "occluded": self.occluded,
-            "keypoints_3d": self.poses.keypoints(body, betas),
-            "global_orient": axis_angles[:, 0],
-            "body_pose": axis_angles[:, 1:].reshape(len(axis_angles), -1),
-            "transl": self.poses.translation,
-        }
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 class PoseEstimator:
@@ -77,37 +54,58 @@ class PoseEstimator:
             return lift_multiview(self.multiview_model, seen.without_feet())
         return lift_learned(self._network, seen, self._weights.architecture("pose"))
 
+    def marks(self, people: Sequence[Sighting], method: PoseMethod) -> Marks:
+        reasons = self._reasons(method)
+        parts = [infer_parts(one, self._springs) if reasons else Parts.of(one) for one in people]
+        return Marks(
+            points=np.array([part.points for part in parts], np.float32),
+            confidence=np.array([part.confidence for part in parts], np.float32),
+            hidden=np.array([part.hidden for part in parts]),
+            depths_m=np.array([person.depths_m for person in people], np.float32),
+            bounds=np.array([person.photo.bounds for person in people]),
+        )
+
     def estimate(
         self,
-        people: Sequence[Sighting],
+        marks: Marks,
         cameras: Sequence[Camera],
         betas: Float[np.ndarray, "people betas"],
         method: PoseMethod,
         given: Float[np.ndarray, "people 17 3"] | None = None,
-    ) -> PosedPeople:
-        """Each in their own photo's camera and pixels, whose middles lie at whole numbers."""
-        reasons = method == "multiview" and self._self_occlusion
-        parts = [infer_parts(one, self._springs) if reasons else Parts.of(one) for one in people]
-        points = np.stack([part.points for part in parts]) - 0.5
-        confidence = np.stack([part.confidence for part in parts])
+    ) -> list[dict[str, np.ndarray]]:
+        """Each one's fields, as Person names them. Its pixels' middles lie at whole numbers."""
+        points, confidence = marks.points.astype(float) - 0.5, marks.confidence.astype(float)
         steering = Steering.of(given, points[:, KEYPOINTS], confidence[:, KEYPOINTS])
         points[:, KEYPOINTS] = steering.points(points[:, KEYPOINTS])
         confidence[:, KEYPOINTS] = steering.confidence(confidence[:, KEYPOINTS])
         confidence[:, KEYPOINTS.stop :] *= steering.agreement
         rays = np.stack(list(map(unproject, points, cameras, strict=True)))
-        depths_m = steering.depths(np.stack([person.depths_m for person in people]))
+        depths_m = steering.depths(marks.depths_m.astype(float))
         evidence = np.maximum(confidence, _LEAST_CONFIDENCE)
         poses = Poses(*self._fitters[method](rays, evidence, depths_m, betas))
-        bounds = np.stack([person.photo.bounds for person in people])
-        is_inside = np.stack(list(map(contains, bounds, points[:, KEYPOINTS] + 0.5, strict=True)))
-        occluded = steering.hidden(np.stack([part.hidden for part in parts])) | ~is_inside
+        keypoints, joints = points[:, KEYPOINTS], poses.keypoints(self._weights.body, betas)
+        is_inside = np.stack(list(map(contains, marks.bounds, keypoints + 0.5, strict=True)))
+        occluded = steering.hidden(marks.hidden) | ~is_inside
         # The body knows more than the picture of what lies beyond it, or was moved by a spring.
-        is_read_off_body, keypoints = occluded if reasons else ~is_inside, points[:, KEYPOINTS]
+        is_read_off_body = occluded if self._reasons(method) else ~is_inside
         if is_read_off_body.any():
-            joints = poses.keypoints(self._weights.body, betas)
             projected = np.stack(list(map(project_in_front, joints, cameras, strict=True)))
             keypoints = steering.points(np.where(is_read_off_body[..., None], projected, keypoints))
-        return PosedPeople(poses, keypoints, confidence[:, KEYPOINTS] * is_inside, occluded)
+        axis_angles = axis_angle_from_matrix(poses.local_rotations)
+        columns = {
+            "keypoints_2d": keypoints,
+            "keypoint_confidence": confidence[:, KEYPOINTS] * is_inside,
+            "occluded": occluded,
+            "keypoints_3d": joints,
+            "global_orient": axis_angles[:, 0],
+            "body_pose": axis_angles[:, 1:].reshape(len(axis_angles), -1),
+            "transl": poses.translation,
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _reasons(self, method: PoseMethod) -> bool:
+        """About self-occlusion, as the pose paper does."""
+        return method == "multiview" and self._self_occlusion
 
     def _fit(
         self,

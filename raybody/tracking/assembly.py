@@ -18,6 +18,7 @@ from raybody.tracking.footing import FEET, Footing
 from raybody.tracking.motion import fitted_motion
 from raybody.tracking.puppet import Puppet
 from raybody.tracking.sides import untangled
+from raybody.tracking.stages import Stages
 from raybody.tracking.trail import Trail
 
 _FLESH_SHARE = 0.07  # of a body's size, around its keypoints
@@ -33,7 +34,7 @@ class Footage:
     camera: Camera
 
     def area_over_time(self, trail: Trail) -> float:
-        return float(area(self.boxes_around(trail.glimpses().keypoints_2d)).sum())
+        return float(area(self.boxes_around(trail.glimpses().keypoints)).sum())
 
     def boxes_around(
         self, points: Float[np.ndarray, "frames points 2"]
@@ -46,15 +47,18 @@ class Footage:
 class Draft:
     """A track before it is stood on a floor."""
 
-    def __init__(self, number: int, trail: Trail, shape: ShapeEstimate, footage: Footage) -> None:
+    def __init__(
+        self, number: int, trail: Trail, shape: ShapeEstimate, footage: Footage, stages: Stages
+    ) -> None:
         glimpses = trail.glimpses()
+        bodies = stages.lift(glimpses, footage.camera, shape.mean)
         self.viewpoint = None if trail.camera_moves else trail.first_viewpoint
         self._number, self._shape, self._footage = number, shape, footage
         self._frames = np.arange(glimpses.frames[0], glimpses.frames[-1] + 1)
         self._confidence = np.zeros(len(self._frames))
-        self._confidence[glimpses.frames - self._frames[0]] = glimpses.confidence
+        self._confidence[glimpses.frames - self._frames[0]] = bodies.confidence
         times_s = footage.times_s[self._frames - footage.first_frame]
-        self._seen = untangled(Evidence.of(glimpses, times_s, shape.body, shape.mean))
+        self._seen = untangled(Evidence.of(glimpses, bodies, times_s))
         self._puppet = Puppet(shape.body, shape.mean)
         self._motion = fitted_motion(self._puppet, self._seen)
         self._floor: np.ndarray | None = None

@@ -1,11 +1,10 @@
-"""A track's glimpses, at one body size and on consecutive frames."""
+"""A track's glimpses, lifted and on consecutive frames."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.body.model import BodyModel
 from raybody.geometry.rotations import (
     axis_angle_from_matrix,
     matrix_from_axis_angle,
@@ -13,7 +12,7 @@ from raybody.geometry.rotations import (
     rotate,
 )
 from raybody.geometry.skeletons import HIP_KEYPOINTS
-from raybody.tracking.glimpses import Glimpses
+from raybody.tracking.glimpses import Bodies, Glimpses
 
 
 @dataclass(frozen=True)
@@ -29,24 +28,18 @@ class Evidence:
 
     @classmethod
     def of(
-        cls,
-        glimpses: Glimpses,
-        times_s: Float[np.ndarray, " frames"],
-        body: BodyModel,
-        betas: Float[np.ndarray, " betas"],
+        cls, glimpses: Glimpses, bodies: Bodies, times_s: Float[np.ndarray, " frames"]
     ) -> "Evidence":
         frames = glimpses.frames[0] + np.arange(len(times_s))
         rows = np.searchsorted(glimpses.frames, frames, "right") - 1
         is_seen = glimpses.frames[rows] == frames
-        # A larger body in the same picture is further away.
-        scales = (_size(body, betas) / _size(body, glimpses.betas)).astype(np.float32)
         return cls(
             times_s=times_s,
             trust=is_seen * glimpses.sureness[rows] ** 2,
-            keypoints=(glimpses.keypoints_3d * scales[:, None, None])[rows],
+            keypoints=bodies.keypoints_3d[rows],
             confidence=is_seen[:, None] * glimpses.keypoint_confidence[rows],
-            occluded=~is_seen[:, None] | glimpses.occluded[rows],
-            axis_angles=glimpses.axis_angles[rows],
+            occluded=~is_seen[:, None] | glimpses.hidden[rows],
+            axis_angles=bodies.axis_angles[rows],
         )
 
     def tilted(self, legs_deg: float, trunk_deg: float) -> "Evidence":
@@ -64,7 +57,3 @@ class Evidence:
 
     def __getitem__(self, frames: slice) -> "Evidence":
         return Evidence(*(column[frames] for column in vars(self).values()))
-
-
-def _size(body: BodyModel, betas: Float[np.ndarray, "*batch betas"]) -> Float[np.ndarray, "*batch"]:
-    return np.ptp(body.joints.at(betas)[..., 1], axis=-1)

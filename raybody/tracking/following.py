@@ -6,8 +6,8 @@ from scipy.optimize import linear_sum_assignment
 from raybody.geometry.boxes import Box, Boxes, bounding_box, clipped, size_of
 from raybody.io.videos import Frame
 from raybody.tracking.appearance import colours_of
-from raybody.tracking.glimpses import Glimpses, Look
 from raybody.tracking.scene import Scene
+from raybody.tracking.stages import Stages
 from raybody.tracking.trail import Candidate, Trail
 
 _LONGEST_GAP_S, _PROBED_FOR_S = 2.0, 0.5
@@ -20,9 +20,9 @@ _WORST_MATCH = 1.4
 
 
 class Follower:
-    def __init__(self, look: Look) -> None:
+    def __init__(self, stages: Stages) -> None:
         self.trails: list[Trail] = []  # all, in the order of their starts
-        self._look, self._scene = look, Scene()
+        self._stages, self._scene = stages, Scene()
         self._active: list[Trail] = []
         self._searched_s = self._previous_s = -np.inf
 
@@ -82,14 +82,15 @@ class Follower:
         return [one for one in candidates if one.glimpse.score[0] > _LEAST_SCORE]
 
     def _candidates(self, frame: Frame, boxes: Boxes | None) -> list[Candidate]:
-        candidates = []
-        for person, shape in self._look(frame.photo, boxes):
-            glimpse = Glimpses.of(frame.number, person, shape.mean)
-            if glimpse.sureness[0] > _LEAST_SURENESS:
-                keypoints, confidence = glimpse.keypoints_2d[0], glimpse.keypoint_confidence[0]
-                colours = colours_of(frame.photo, keypoints, confidence)
-                candidates.append(Candidate(glimpse, shape, colours, person["box"]))
-        return candidates
+        return [
+            Candidate(
+                glimpse,
+                shape,
+                colours_of(frame.photo, glimpse.keypoints[0], glimpse.keypoint_confidence[0]),
+            )
+            for glimpse, shape in self._stages.look(frame, boxes)
+            if glimpse.sureness[0] > _LEAST_SURENESS
+        ]
 
     def _count_findings(self, found: set[Trail]) -> None:
         for trail in self._active:

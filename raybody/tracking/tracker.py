@@ -1,7 +1,7 @@
 """A video to its tracks: follow everyone, then give each one shape, one motion and a floor."""
 
 from array import array
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from raybody.records.track import Track, VideoCaveat
 from raybody.shape.known import NOTHING_KNOWN, Known
 from raybody.tracking.assembly import Draft, Footage, finished
 from raybody.tracking.following import Follower
-from raybody.tracking.glimpses import Look
 from raybody.tracking.options import Progress, TrackOptions
+from raybody.tracking.stages import Stages
 from raybody.tracking.trail import Trail
 
 _SHORTEST_TRACK_S = 0.4
@@ -39,19 +39,19 @@ class Tracked:
 
 
 def track_video(
-    video: VideoInput, look: Look, options: TrackOptions, progress: Progress | None = None
+    video: VideoInput, stages: Stages, options: TrackOptions, progress: Progress | None = None
 ) -> Tracked:
     reader = VideoReader(video, options.start_s, options.end_s)
-    follower, times_s = Follower(look), array("d")
+    follower, times_s = Follower(stages), array("d")
     for frame in reader:
-        follower.add(replace(frame, photo=replace(frame.photo, focal_px=options.focal_length)))
+        follower.add(frame)
         times_s.append(frame.time_s)
         if progress:
             progress(len(times_s), max(reader.expected_frames, len(times_s)))
     camera = Camera.for_image(*frame.photo.size, options.focal_length)
     footage = Footage(frame.number + 1 - len(times_s), np.array(times_s), frame.photo.size, camera)
     drafts = [
-        Draft(number, trail, trail.views.fused().given(known), footage)
+        Draft(number, trail, trail.views.fused().given(known), footage, stages)
         for number, trail, known in _chosen(follower.trails, footage, options)
     ]
     tracks = finished(drafts)

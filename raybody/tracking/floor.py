@@ -17,7 +17,8 @@ from raybody.tracking.least_squares import robust
 _LEAN = np.radians([2, 5])  # how far people's own vertical is off: sideways, and in depth
 _FOOTPRINT_M, _FOOTPRINT_ERROR_M, _MOST_FOOTPRINTS = 0.5, 0.03, 8
 _WEIGHT_AHEAD = 0.35  # of the ankles, in foot lengths
-_RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG = 0.8, 0.4, 24
+_RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG, _SWAY_DEG = 0.8, 0.4, 24, 6
+_SHARE_THAT_LASTS = 0.5  # of a trunk's tilt, since the fit also heeds its length in the picture
 _LEAST_STILL_SHARE = 0.1  # with fewer resting feet than this, the lower foot stands in
 _LOWEST_SHARE = 0.3  # of footprints: the others may be on steps
 
@@ -52,11 +53,13 @@ class Stay:
         if not len(self.ups):
             return seen
         body_deg = _RIGHTED_SHARE * (pitch_deg(up) - pitch_deg(np.median(self.ups, axis=0)))
-        if len(self.trunks) < _AT_EASE_SHARE * len(self.ups):
+        trunks_deg = pitch_deg(self.trunks)
+        is_at_ease = len(self.trunks) >= _AT_EASE_SHARE * len(self.ups)
+        if not is_at_ease or np.ptp(np.percentile(trunks_deg, (20, 80))) > _SWAY_DEG:
             return seen.tilted(body_deg, body_deg)
-        lean_deg = pitch_deg(up) - pitch_deg(np.median(self.trunks, axis=0))
+        lean_deg = pitch_deg(up) - np.median(trunks_deg)
         trunk_deg = lean_deg / (1 + (lean_deg / _TRUE_BOW_DEG) ** 6)
-        return seen.tilted(body_deg, trunk_deg)
+        return seen.tilted(body_deg, trunk_deg / _SHARE_THAT_LASTS)
 
     def footprints(self) -> Float[np.ndarray, "footprints 3"]:
         """One for each spot of the picture, since standing there longer tells no more."""
@@ -83,6 +86,7 @@ def floor_normal(stays: Sequence[Stay]) -> Float[np.ndarray, " 3"] | None:
     places, heights, slope = centred[:, ::2], centred[:, 1], np.zeros(2)
     # A wrong lens moves all footprints alike, so many are no surer than a few.
     prior = np.diag((_FOOTPRINT_ERROR_M / _LEAN) ** 2) * max(len(places) / _MOST_FOOTPRINTS, 1)
+    prior[0] *= len(stays)  # people lean sideways each in their own way, and in depth all alike
     for _ in range(4):
         weighted = places.T * robust((heights - places @ slope) / (3 * _FOOTPRINT_ERROR_M))
         slope = np.linalg.solve(weighted @ places + prior, weighted @ heights)

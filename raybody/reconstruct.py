@@ -122,6 +122,10 @@ class Reconstructor:
         """Otherwise each network is loaded, and found to be damaged, when it is first needed."""
         self._front_end.load_all()
 
+    def load_ahead(self) -> None:
+        """Shortens the wait for the first photo, if another core is free."""
+        self._front_end.load_ahead(self._size)
+
     @overload
     def predict(
         self,

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 # No markup, since file names may hold brackets. No wrapping, so that paths can be copied.
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -24,6 +23,8 @@ def printable(text: str) -> str:
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
     """Gives `update(done, total, note)`: a bar in a terminal, and a line now and then in a log."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
     columns = (unit, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}")
     bar = Progress(*columns, console=notices)
     task, logged_at = bar.add_task("starting", total=None), -float("inf")

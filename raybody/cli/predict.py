@@ -82,6 +82,8 @@ def predict(
     model = Reconstructor(
         people, weights=weights, body=body, device=device, pose_method=pose_method, quality=quality
     )
+    if not silhouettes:
+        model.load_ahead()
     saved = None if folder is None else _result_folder(folder, model, units)
     if same_person or silhouettes:
         if silhouettes:

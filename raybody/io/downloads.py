@@ -6,8 +6,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
-
 from raybody.errors import WeightsError
 from raybody.io.storage import LocalFolder
 
@@ -27,6 +25,8 @@ def cached(name: str, make: Callable[[], bytes], announce: bool = True) -> Path:
     path = cache_folder() / name
     if path.exists():
         return path
+    from filelock import FileLock  # slow to import, and seldom needed
+
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):

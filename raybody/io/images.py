@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pillow_heif
 from jaxtyping import UInt8
-from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from raybody.errors import ImageError, ImageSizeError
 from raybody.io.lenses import focal_length_px
@@ -188,10 +188,11 @@ def _turn_upright(image: Image.Image) -> Image.Transpose | None:
 
 def _is_thumbnail(image: Image.Image) -> bool:
     """Cameras' RAW files are TIFFs that start with one, and keep the photo in a sub-directory."""
-    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+    if image.format != "TIFF":
         return False
-    is_marked_reduced = image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1
-    has_more = ExifTags.Base.SubIFDs in image.tag_v2
+    tags = image.getexif()
+    is_marked_reduced = tags.get(ExifTags.Base.NewSubfileType, 0) & 1
+    has_more = ExifTags.Base.SubIFDs in tags
     return bool(is_marked_reduced) or (has_more and max(image.size) <= _THUMBNAIL_SIDE)
 
 

@@ -1,6 +1,7 @@
 """Joins the first two stages: photos to boxes, and boxes to sightings."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
@@ -86,6 +87,12 @@ class FrontEnd:
     def load_all(self) -> None:
         _ = self._finder, self._large, self._small
 
+    def load_ahead(self, size: Size) -> None:
+        """On another core, while the finder loads. A failure comes again at first use."""
+        pool = ThreadPoolExecutor(1)
+        pool.submit(lambda: self._large if size == "large" else self._small)
+        pool.shutdown(wait=False)
+
     def boxes(self, photos: Sequence[Pyramid]) -> list[Boxes]:
         """Looks closer while it finds small people, or none, and the photo has the pixels."""
         pixels = LOOK_PIXELS
@@ -141,8 +148,8 @@ class FrontEnd:
 
     def _sifted(self, photos: Sequence[Pyramid], found: Sequence[Boxes]) -> list[list[Sighting]]:
         """Most unlikely boxes hold nobody, or somebody twice, as the small network can tell."""
-        likely = self._people(photos, [own.where(are_likely(own)) for own in found], "large")
         rough = self._sight(photos, [own.where(~are_likely(own)) for own in found], "small")
+        likely = self._people(photos, [own.where(are_likely(own)) for own in found], "large")
         hopeful, hopeless = zip(*map(sifted, rough, likely, strict=True), strict=True)
         parts = zip(likely, self._people(photos, hopeful, "large"), hopeless, strict=True)
         return [list(chain(*own)) for own in parts]

@@ -76,7 +76,7 @@ def main(
     for file in annotations:
         for number, photo in enumerate(training_photos(file, count)):
             row = answer(model, photo, answers)
-            for place, true_oks in bodies_oks(photo, row.people).items():
+            for place, true_oks in bodies_oks(photo, row.people, photo.matches(row.people)).items():
                 people.append(features_of(Findings.of(vars(row.people[place]), row.size)))
                 truths.append(true_oks)
                 folds.append(number % _FOLDS)

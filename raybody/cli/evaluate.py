@@ -224,7 +224,7 @@ def keypoints(
     weights: options.Weights = None,
 ) -> None:
     """People found, PCK at 0.2 torso, confidence and masks: from photos, and from true boxes."""
-    from raybody.evaluation.keypoints import score_from_true_boxes, score_keypoints
+    from raybody.evaluation.photos import score_photos
     from raybody.reconstruct import Reconstructor
     from raybody.weights import Weights
 
@@ -236,5 +236,4 @@ def keypoints(
         quality=quality,
         self_occlusion=self_occlusion,
     )
-    print_scores(score_keypoints(model, annotations, split))
-    print_scores(score_from_true_boxes(opened, annotations, split))
+    print_scores(score_photos(model, opened, annotations, split))

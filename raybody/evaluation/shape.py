@@ -77,21 +77,25 @@ def summarise(frames: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
         return rounded | shares | intervals
 
     keys = [*by, "model"]
-    groups = sorted(frames.groupby(keys), key=lambda g: (g[0][:-1], g[0][-1] == BASELINE, g[0][-1]))
-    rows = [dict(zip(keys, key, strict=True)) | means(group) for key, group in groups]
+    groups = dict(iter(frames.groupby(keys)))
+    order = sorted(groups, key=lambda key: (key[:-1], key[-1] == BASELINE, key[-1]))
+    rows = [dict(zip(keys, key, strict=True)) | means(groups[key]) for key in order]
     return pd.DataFrame(rows).set_index(keys)
 
 
 def slope(rows: pd.DataFrame, name: str) -> float | None:
     """1 is right. 0 means that everyone comes out the same."""
     true = rows[f"true_{name}"]
-    return round(float(rows[name].cov(true) / true.var()), 2) + 0.0 if true.nunique() > 1 else None
+    if true.nunique() < 2:
+        return None
+    return round(float(rows[name].cov(true) / true.var()), 2) + 0.0  # never -0.0
 
 
 def score_betas(body: BodyModel, predicted: Betas, true: Betas) -> dict[str, Any]:
-    people, rows = np.unique(true, axis=0, return_inverse=True), []
-    for person, betas in enumerate(people[0]):
-        frames = predicted[people[1] == person]
+    people, person_of_frame = np.unique(true, axis=0, return_inverse=True)
+    rows = []
+    for person, betas in enumerate(people):
+        frames = predicted[person_of_frame == person]
         rows += frame_errors(body, frames, TrueShape(body, betas), "model", subject=str(person))
     scores = summarise(pd.DataFrame(rows))
     return scores.astype(object).where(scores.notna(), None).to_dict("index")
@@ -114,7 +118,7 @@ def render_errors(
         clothes = "close-fitting" if person.outfit in CLOSE_FITTING else "loose"
         labels = {"subject": f"{number:06}", "outfit": person.outfit, "clothes": clothes}
         # With several views, the first alone is scored too, to show what the others add.
-        names = {"1 view": 1, f"{len(views)} views": len(views)} if views[1:] else {"model": 1}
+        names = {"1 view": 1, f"{len(views)} views": len(views)} if len(views) > 1 else {"model": 1}
         for name, used in names.items():
             images = [view.image for view in views[:used]]
             known = Known(sizes["height_cm"] if known_height else None)
@@ -200,13 +204,15 @@ def predict_recording(
 ) -> Betas:
     frames = recorded_frames(recording, sampling.frames(recording.frame_count))
     usable = list(filter(None, map(encoder.inputs, frames)))
-    return predict_betas(network, [*map(np.stack, zip(*usable, strict=True))] or [np.empty(0)])
+    if not usable:
+        return np.empty((0, BETAS))
+    return predict_betas(network, [np.stack(column) for column in zip(*usable, strict=True)])
 
 
 def predict_betas(network: Network, inputs: list[np.ndarray]) -> Betas:
     starts = range(0, len(inputs[0]), _BATCH)
     batches = (network(*(one[start : start + _BATCH] for one in inputs))[0] for start in starts)
-    return np.concatenate([np.empty((0, BETAS)), *batches])
+    return np.concatenate(list(batches), dtype=np.float64)
 
 
 def _sizes(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 
 from raybody.datasets.annotations import AnnotatedPerson
 from raybody.geometry.similarity import keypoint_similarities
@@ -30,9 +30,10 @@ def trust_scores(confidence: Values, true_oks: Values) -> dict[str, float | None
 
 def _area_under_curve(confidence: Values, is_good: Bool[np.ndarray, " people"]) -> float | None:
     """The chance that a good body has more confidence than a bad one."""
-    good, bad = is_good.sum(), (~is_good).sum()
-    wins = rankdata(confidence)[is_good].sum() - good * (good + 1) / 2
-    return round(float(wins / (good * bad)), 3) if good and bad else None
+    good, bad = confidence[is_good], confidence[~is_good]
+    if not (len(good) and len(bad)):
+        return None
+    return round(float(mannwhitneyu(good, bad).statistic / (len(good) * len(bad))), 3)
 
 
 def _worst_gap(confidence: Values, true_oks: Values) -> float:

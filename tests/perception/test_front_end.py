@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from raybody.evaluation.keypoints import score_from_true_boxes, score_keypoints
+from raybody.evaluation.photos import score_photos
 from raybody.geometry.boxes import intersection_over_union
 from raybody.geometry.crops import Pyramid
 from raybody.io.images import load_image
@@ -26,8 +26,14 @@ def skier(photos):
     return load_image(photos / "skier.jpg")
 
 
-def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
-    scores, trust = score_keypoints(model, str(photos.parent / "annotations.json"), None).values()
+@pytest.fixture(scope="module")
+def tables(model, photos):
+    labels = str(photos.parent / "annotations.json")
+    return list(score_photos(model, Weights.open(), labels, None).values())
+
+
+def test_keypoints_match_coco_s_labels_on_the_example_photos(tables):
+    scores, trust, _ = tables
     assert scores["keypoints_2d"]["found"] == 1
     ours, projected, average = (row["pck_visible"] for row in scores.values())
     assert min(ours, projected) > 0.88 > average
@@ -35,9 +41,8 @@ def test_keypoints_match_coco_s_labels_on_the_example_photos(model, photos):
     assert ours["good_bodies"] >= 6 and ours["bad_bodies"] < 0.3
 
 
-def test_both_person_networks_are_right_from_true_boxes(photos):
-    labels = str(photos.parent / "annotations.json")
-    (scores,) = score_from_true_boxes(Weights.open(), labels, None).values()
+def test_both_person_networks_are_right_from_true_boxes(tables):
+    *_, scores = tables
     large, small, average = (row["pck_visible"] for row in scores.values())
     assert large > 0.93 and small > 0.75 > average
 

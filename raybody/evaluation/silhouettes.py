@@ -50,8 +50,12 @@ def score_silhouettes(model: Reconstructor, location: str) -> dict[str, Table]:
 
 
 def _read_people(folder: Folder) -> list[dict[Any, Any]]:
-    (name,) = (name for name in folder.names() if name.lower().endswith(".csv"))
-    table = pd.read_csv(io.BytesIO(folder.read(name)), dtype={"id": str})
+    names = [name for name in folder.names() if name.lower().endswith(".csv")]
+    if len(names) != 1:
+        raise ValueError(f"it has {len(names)} CSV files")
+    table = pd.read_csv(io.BytesIO(folder.read(names[0])), dtype={"id": str})
+    if table.empty:
+        raise ValueError(f"{names[0]} lists nobody")
     table = table.rename(columns=_BODYM_HEADINGS)
     if "sex" in table:
         table["sex"] = [parse_sex(str(sex)) for sex in table["sex"]]

@@ -5,6 +5,7 @@ from PIL import Image
 
 from raybody.body.measurements import measure
 from raybody.body.survey import survey
+from raybody.errors import RaybodyError
 from raybody.evaluation.silhouettes import score_silhouettes
 from raybody.mocap.sampling import measuring_poses
 from raybody.rendering.garments import CLOTH_M
@@ -47,3 +48,14 @@ def test_masks_with_surveyed_outlines_are_read_within_2_cm_on_average(model, bod
     assert list(from_height["bias, cm"].values()) == pytest.approx([0, 0, 0], abs=2)
     for name, error in from_all["mean error, cm"].items():
         assert error < from_height["mean error, cm"][name]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [(["a.txt"], "0 CSV files"), (["a.csv", "b.csv"], "2 CSV files"), (["a.csv"], "lists nobody")],
+)
+def test_a_folder_of_masks_without_one_list_of_people_says_so(model, tmp_path, files, cause):
+    for name in files:
+        (tmp_path / name).write_text("id,height_cm\n")
+    with pytest.raises(RaybodyError, match=cause):
+        score_silhouettes(model, str(tmp_path))

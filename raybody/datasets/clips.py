@@ -4,7 +4,7 @@ import math
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -123,20 +123,24 @@ class Sampling:
         return range(rng.integers(step) if rng and step > self.every else 0, count, step)
 
 
+def skipping_faults(clip: Clip, on_fault: OnFault) -> AbstractContextManager[None]:
+    return skipping_faults_of_file(clip.folder, clip.file.name, on_fault)
+
+
 @contextmanager
-def skipping_faults(clip: Clip, on_fault: OnFault) -> Iterator[None]:
-    """An outage of S3, or a folder that this machine lacks, is not the clip's fault."""
+def skipping_faults_of_file(folder: Folder, name: str, on_fault: OnFault) -> Iterator[None]:
+    """An outage of S3, or a folder that this machine lacks, is not the file's fault."""
     try:
         yield
     except S3Error:
         raise
     except (ClipError, ImageError, StorageError) as error:
-        if isinstance(clip.folder, LocalFolder) and clip.folder.is_empty():
+        if isinstance(folder, LocalFolder) and folder.is_empty():
             raise RaybodyError(
-                f"{clip.folder} is missing or empty on {platform.node()}. "
+                f"{folder} is missing or empty on {platform.node()}. "
                 "Give an s3:// prefix, or a folder that every node mounts."
             ) from error
-        on_fault(clip.file.name, str(error))
+        on_fault(name, str(error))
 
 
 @contextmanager

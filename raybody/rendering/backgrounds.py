@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from raybody.errors import ImageError, StorageError
+from raybody.errors import BrokenLinkError, ImageError, StorageError
 from raybody.io.images import Pixels, has_image_extension, is_macos_sidecar, load_image
 from raybody.io.storage import Folder, open_source
 
@@ -44,7 +44,7 @@ class Backgrounds:
 def _photo(folder: Folder, name: str) -> Pixels | None:
     try:
         photo = load_image(folder.read(name))
-    except ImageError:
+    except ImageError, BrokenLinkError:
         return None  # one damaged background is not worth a training run
     return cv2.resize(photo, (_KEPT_SIDE, _KEPT_SIDE), interpolation=cv2.INTER_AREA)
 

@@ -15,9 +15,8 @@ from raybody.datasets.annotations import (
     AnnotatedPhoto,
     AnnotatedPhotos,
 )
-from raybody.datasets.clips import OnFault
+from raybody.datasets.clips import OnFault, skipping_faults_of_file
 from raybody.datasets.decoding import decode_mask, decode_photo
-from raybody.errors import ClipError, ImageError
 from raybody.geometry.boxes import (
     Box,
     area,
@@ -79,11 +78,9 @@ class Drawn:
     ) -> Iterator[Frame]:
         for index, number in self.entries[rows].tolist():
             photo = self.photos[index]
-            try:
+            with skipping_faults_of_file(self.photos.folder, photo.name, on_fault):
                 if frame := self.draw(self.photos.folder, photo, number, rng):
                     yield frame
-            except (ImageError, ClipError) as error:
-                on_fault(photo.name, str(error))
 
 
 def people_of(photos: AnnotatedPhotos, unlabelled_too: bool = False) -> Drawn:

@@ -93,6 +93,13 @@ def test_squashed_and_packed_copies_of_coco_keep_their_labels_in_place(coco, tmp
         assert width / height == pytest.approx(shape[1] / shape[0], rel=0.01)
 
 
+def test_a_photo_that_is_missing_is_skipped_and_named(coco):
+    (coco.parent / "photos/skier.jpg").unlink()
+    people, faults = people_of(open_annotated(str(coco))), {}
+    frames = list(people.frames_at(np.arange(len(people.entries)), None, faults.__setitem__))
+    assert frames and list(faults) == ["photos/skier.jpg"]
+
+
 def test_model_labels_fill_gaps_and_replace_nothing(tmp_path):
     write_voc(open_folder(tmp_path))
     (photo,) = open_annotated(str(tmp_path))

@@ -6,6 +6,7 @@ import pytest
 from raybody.geometry.camera import R_CAMERA_FRONTAL, Camera, project
 from raybody.geometry.rotations import matrix_from_euler
 from raybody.geometry.skeletons import KEYPOINT, LIMB_KEYPOINTS
+from raybody.rendering.backgrounds import Backgrounds
 from raybody.rendering.compiling import compiled
 from raybody.rendering.outfits import OUTFITS, dress
 from raybody.rendering.rasteriser import rasterise
@@ -80,3 +81,9 @@ def test_renders_are_seeded_and_their_keypoints_lie_on_the_mask(body):
 def test_a_kernel_runs_where_nothing_can_be_cached():
     exec("def double(x): return 2 * x", names := {})  # it has no file to keep a cache beside
     assert compiled(names["double"])(21) == 42
+
+
+def test_a_broken_link_among_the_backgrounds_is_passed_over(tmp_path):
+    (tmp_path / "wall.jpg").symlink_to(tmp_path / "gone.jpg")
+    backgrounds, rng = Backgrounds.open(str(tmp_path)), np.random.default_rng(0)
+    assert all(backgrounds.sample(rng, (8, 6)).shape == (6, 8, 3) for _ in range(10))

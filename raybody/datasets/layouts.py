@@ -1,6 +1,6 @@
 """Recognises a data set by the names of its files."""
 
-from raybody.datasets import labelled_photos, people_snapshot, subject_folders, surreal
+from raybody.datasets import people_snapshot, photos_with_betas, subject_folders, surreal
 from raybody.datasets.clips import DataSet, skipping_faults
 from raybody.errors import RaybodyError
 from raybody.io.images import is_macos_sidecar
@@ -10,8 +10,8 @@ from raybody.io.storage import open_source
 _LAYOUTS = {
     surreal.EXPECTED: surreal.find,
     people_snapshot.EXPECTED: people_snapshot.find,
-    labelled_photos.SSP3D_EXPECTED: labelled_photos.find_ssp3d,
-    labelled_photos.RENDERS_EXPECTED: labelled_photos.find_renders,
+    photos_with_betas.SSP3D_EXPECTED: photos_with_betas.find_ssp3d,
+    photos_with_betas.RENDERS_EXPECTED: photos_with_betas.find_renders,
     subject_folders.EXPECTED: subject_folders.find,
 }
 

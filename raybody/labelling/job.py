@@ -110,7 +110,7 @@ def label_folder(
         plan = Plan(out, shards)
         stale = None if subjects else StaleSubjects(out / SUBJECTS, files)
         images_lost = lost_images(plan.images, source, files, bool(config.boxes), medium)
-        subjects_lost = stale.loss if stale else unlisted_subjects(plan.subjects, subjects)
+        subjects_lost = stale.deletion if stale else unlisted_subjects(plan.subjects, subjects)
         if not config.prune and (objection := images_lost.objection or subjects_lost.objection):
             raise RaybodyError(objection)
         out.write(UNFINISHED, b"")

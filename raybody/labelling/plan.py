@@ -31,7 +31,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Rows:
+class EarlierRows:
     """Those of one table, before the run."""
 
     total: int
@@ -47,22 +47,22 @@ class Plan:
         self.digest = Digest()  # of those parts
         self.damaged_parts = 0
         planned = {shard.part for shard in shards}
-        images, subjects = _Survey(), _Survey()
+        images, subjects = _Inventory(), _Inventory()
         # The table's own come first, since a copy in `_staged` adds nothing.
         places = sorted(self._list_parts(), key=lambda place: place.startswith(_STAGED))
         for place, part in zip(places, check_parts(out, places), strict=True):
             name = place.removeprefix(_STAGED)
-            survey = subjects if _is_of_subjects(place) else images
+            inventory = subjects if _is_of_subjects(place) else images
             if part is None:
                 self.damaged_parts += 1
             elif name not in planned:
                 for key, origin in part.origins.items():
-                    survey.holders[key].append(place)
+                    inventory.holders[key].append(place)
                     if origin.files:
-                        survey.labelled.add(key)
+                        inventory.labelled.add(key)
             elif name not in self._places:
                 self.add(name, place, part.digest)
-                survey.current += len(part.origins)
+                inventory.current += len(part.origins)
         self.images, self.subjects = images.rows(), subjects.rows()
         self._earlier_parts = {
             shard.part: (subjects if shard.subjects else images).parts_with_rows_of(shard)
@@ -114,14 +114,14 @@ class Plan:
         return places
 
 
-class _Survey:
+class _Inventory:
     def __init__(self) -> None:
         self.current = 0  # rows in parts that stay
         self.holders = defaultdict[str, list[str]](list)  # the other parts, by their rows' keys
         self.labelled = set[str]()  # of those keys, without the images that could not be fetched
 
-    def rows(self) -> Rows:
-        return Rows(self.current + len(self.holders), self.labelled)
+    def rows(self) -> EarlierRows:
+        return EarlierRows(self.current + len(self.holders), self.labelled)
 
     def parts_with_rows_of(self, shard: Shard) -> tuple[str, ...]:
         return tuple(sorted({one for key in shard.row_keys() for one in self.holders.get(key, ())}))

@@ -8,7 +8,7 @@ from raybody.io.storage import FileInfo, Folder, as_utf8
 from raybody.labelling.digest import Digest
 from raybody.labelling.media import Medium
 from raybody.labelling.parts import check_parts, read_labels, write_part
-from raybody.labelling.plan import Rows
+from raybody.labelling.plan import EarlierRows
 from raybody.labelling.subjects import Subject
 from raybody.labelling.table import part_names, provisional
 from raybody.records.person import SubjectRow
@@ -17,14 +17,14 @@ _FEW_ROWS, _SMALL_SHARE = 5, 0.1
 
 
 @dataclass(frozen=True)
-class Loss:
+class Deletion:
     count: int
     objection: str | None = None  # which only --prune overrides
 
 
 def lost_images(
-    rows: Rows, source: Folder, files: list[FileInfo], by_boxes: bool, medium: Medium
-) -> Loss:
+    rows: EarlierRows, source: Folder, files: list[FileInfo], by_boxes: bool, medium: Medium
+) -> Deletion:
     """A link into a disk that is not mounted counts as gone."""
     present = [file for file in files if not (file.is_broken_link or file.is_missing)]
     gone = rows.outdated.difference(as_utf8(file.name) for file in present)
@@ -33,16 +33,16 @@ def lost_images(
     elif folders := _emptied_folders(gone, source, present, medium):
         cause = f"no {medium.name} is left in {source.locate(str(min(folders)))}"
     else:
-        return Loss(len(gone))
+        return Deletion(len(gone))
     cause += ", or --boxes no longer names them" if by_boxes else ""
-    return Loss(
+    return Deletion(
         len(gone),
         f"{len(gone)} of the {rows.total} rows would be deleted, because {cause}. "
         "Mount or restore them, or add --prune to delete the rows.",
     )
 
 
-def unlisted_subjects(rows: Rows, subjects: list[Subject]) -> Loss:
+def unlisted_subjects(rows: EarlierRows, subjects: list[Subject]) -> Deletion:
     gone = rows.outdated - {subject.name for subject in subjects}
     return _lost_subjects(gone, rows.total, "--subjects does not list them. Add them to the file")
 
@@ -64,7 +64,9 @@ class StaleSubjects:
             if stale:
                 self._by_part[name] = stale
         gone = set[str]().union(*self._by_part.values())
-        self.loss = _lost_subjects(gone, total, "their photos have changed. Give --subjects again")
+        self.deletion = _lost_subjects(
+            gone, total, "their photos have changed. Give --subjects again"
+        )
 
     def delete(self) -> None:
         for name, stale in self._by_part.items():
@@ -75,10 +77,10 @@ class StaleSubjects:
                 self._folder.delete(name)
 
 
-def _lost_subjects(gone: set[str], total: int, cause_and_fix: str) -> Loss:
+def _lost_subjects(gone: set[str], total: int, cause_and_fix: str) -> Deletion:
     if not (_is_many(len(gone), total) or 0 < len(gone) == total):
-        return Loss(len(gone))
-    return Loss(
+        return Deletion(len(gone))
+    return Deletion(
         len(gone),
         f"{len(gone)} of the {total} subjects, such as {min(gone)}, would be deleted, because "
         f"{cause_and_fix}, or add --prune to delete them.",

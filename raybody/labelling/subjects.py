@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, Folder, open_file
 from raybody.labelling.source_paths import SourcePaths, normalised
-from raybody.labelling.subjects_csv import Line, read_lines
+from raybody.labelling.subjects_csv import SubjectLine, read_lines
 from raybody.shape.fusion import MAX_VIEWS
 from raybody.shape.known import NOTHING_KNOWN, Known
 
@@ -35,7 +35,10 @@ def read_subjects(
 
 
 def _grouped(
-    records: Iterator[Line], source: Folder, images: list[FileInfo], notify: Callable[[str], None]
+    records: Iterator[SubjectLine],
+    source: Folder,
+    images: list[FileInfo],
+    notify: Callable[[str], None],
 ) -> list[Subject]:
     paths = SourcePaths(source, images)
     owners, known = dict[FileInfo, str](), dict[str, Known]()
@@ -45,7 +48,9 @@ def _grouped(
         file = paths.find(path)
         if file is None and path.startswith("# "):
             if subject:
-                notify(f"Line {line} of --subjects is taken as a comment, as it starts with #.")
+                notify(
+                    f"Line {line} of --subjects is taken as a comment, as it starts with #."
+                )
             continue
         if file is None:
             hint = "" if path.isascii() else " If it is garbled here, save the file as UTF-8."

@@ -42,7 +42,7 @@ _GARBLED_NAME = re.compile(
 
 
 @dataclass(frozen=True)
-class Line:
+class SubjectLine:
     number: int
     path: str
     subject: str
@@ -51,7 +51,7 @@ class Line:
     sex: str | None = None
 
 
-def read_lines(data: bytes, notify: Callable[[str], None]) -> Iterator[Line]:
+def read_lines(data: bytes, notify: Callable[[str], None]) -> Iterator[SubjectLine]:
     """Tells of the columns that it leaves out. Raises ValueError or csv.Error."""
     readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
@@ -83,7 +83,7 @@ def read_lines(data: bytes, notify: Callable[[str], None]) -> Iterator[Line]:
             for kind, n in columns.items()
             if kind not in ("path", "subject") and cells[n].lower() not in _NOT_GIVEN
         }
-        yield Line(number, cells[columns["path"]], subject, **given)
+        yield SubjectLine(number, cells[columns["path"]], subject, **given)
     if unused:
         names = ", ".join(repr(header[n].strip() or f"column {n + 1}") for n in sorted(unused))
         notify(

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from raybody.geometry.rotations import matrix_from_euler
-from raybody.mocap.motion import Motion
+from raybody.mocap.motion import RigMotion
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class _Bone:
     channels: list[str]
 
 
-def parse_acclaim(asf: str, amc: str) -> Motion:
+def parse_acclaim(asf: str, amc: str) -> RigMotion:
     """Each joint is the start of the bone of its name. Raises ValueError for a damaged file."""
     sections = dict(re.findall(r"^\s*:(\w+)(.*?)(?=^\s*:|\Z)", _uncommented(asf), re.M | re.S))
     if missing := {"root", "bonedata", "hierarchy"} - sections.keys():
@@ -44,7 +44,7 @@ def parse_acclaim(asf: str, amc: str) -> Motion:
             positions[child] = positions[parent] + bones[parent].offset
             rotations[child] = rotations[parent] @ local_rotation(child)
     rest, turns = np.stack([*positions.values()]), np.stack([*rotations.values()], axis=1)
-    return Motion(tuple(parents), tuple(parents.values()), rest, turns)
+    return RigMotion(tuple(parents), tuple(parents.values()), rest, turns)
 
 
 def _parse_bones(root: str, bonedata: str) -> dict[str, _Bone]:

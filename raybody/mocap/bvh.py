@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from raybody.geometry.rotations import matrix_from_euler
-from raybody.mocap.motion import Motion
+from raybody.mocap.motion import RigMotion
 
 _NODE = re.compile(
     r"(?:(?:ROOT|JOINT)\s+(?P<name>[^{\n]*?)|End Site[^{]*)\s*\{"
@@ -17,7 +17,7 @@ _NODE = re.compile(
 _MOTION = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d+)\s+Frame Time\s*:\s*\S+", re.I)
 
 
-def parse_bvh(text: str) -> Motion:
+def parse_bvh(text: str) -> RigMotion:
     """Raises ValueError for a damaged file."""
     header = _MOTION.search(text)
     if header is None:
@@ -41,7 +41,7 @@ def parse_bvh(text: str) -> Motion:
             local = matrix_from_euler(axes, data[:, turning])
         positions.append(offset if parent < 0 else positions[parent] + offset)
         rotations.append(local if parent < 0 else rotations[parent] @ local)
-    return Motion(tuple(names), tuple(parents), np.stack(positions), np.stack(rotations, axis=1))
+    return RigMotion(tuple(names), tuple(parents), np.stack(positions), np.stack(rotations, axis=1))
 
 
 def _parse_hierarchy(text: str) -> tuple[list[str], list[int], list[np.ndarray], list[list[str]]]:

@@ -9,7 +9,7 @@ from raybody.geometry.rotations import rotate
 
 
 @dataclass(frozen=True)
-class Motion:
+class RigMotion:
     """In the file's own axes and unit. Parents come before their children."""
 
     names: tuple[str, ...]

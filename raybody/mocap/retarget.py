@@ -16,7 +16,7 @@ from raybody.geometry.rotations import (
     unit,
 )
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, PARENTS, SIDES
-from raybody.mocap.motion import Motion
+from raybody.mocap.motion import RigMotion
 from raybody.mocap.rigs import match_rig
 
 _BONES = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
@@ -32,7 +32,7 @@ class Retargeted:
     skeleton: Float[np.ndarray, "24 3"]
 
 
-def retarget(motion: Motion, body: BodyModel) -> Retargeted:
+def retarget(motion: RigMotion, body: BodyModel) -> Retargeted:
     """Limbs point where the rig's do, whatever its rest pose. The trunk copies its rotations."""
     rig, source = match_rig(motion.names)
     if not (
@@ -79,7 +79,7 @@ def from_smpl(axis_angles: Float[np.ndarray, "frames 22 3"], body: BodyModel) ->
     return Retargeted(rotations, body.joints.template - body.joints.template[0])
 
 
-def _in_our_axes(motion: Motion, source: dict[str, int]) -> Motion:
+def _in_our_axes(motion: RigMotion, source: dict[str, int]) -> RigMotion:
     """Exporters differ in which axis is up, for the rest pose and for the motion."""
     at = {name: motion.rest_positions[index] for name, index in source.items()}
     up = _nearest_axis(at["head"] - (at["left_ankle"] + at["right_ankle"]) / 2)
@@ -104,7 +104,7 @@ def _nearest_axis(direction: Float[np.ndarray, " 3"]) -> Float[np.ndarray, " 3"]
 
 
 def _own_skeleton(
-    motion: Motion,
+    motion: RigMotion,
     source: dict[str, int],
     global_rotations: Float[np.ndarray, "frames 24 3 3"],
     body_joints: Float[np.ndarray, "24 3"],

@@ -21,7 +21,7 @@ _OVERLAP_M = 0.04  # how far a layer goes on beneath the hem of the next
 CLOTH_M = 0.004
 
 
-class Fitting:
+class Dressing:
     """One body being dressed. Lengths are shares of the limb, and 1 reaches the wrist or ankle."""
 
     def __init__(

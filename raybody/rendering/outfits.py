@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from raybody.body.kinematics import pose_skeleton
 from raybody.body.model import BodyModel
 from raybody.rendering.drape import Cut
-from raybody.rendering.garments import CLOTH_M, Fitting
+from raybody.rendering.garments import CLOTH_M, Dressing
 from raybody.rendering.layers import Layer
 from raybody.rendering.materials import Colour, Material, random_cloth, random_hair, random_skin
 
@@ -59,16 +59,16 @@ def dress(
     cloth_m: float = CLOTH_M,
 ) -> DressedBody:
     hair = random_hair(rng)
-    fitting = Fitting(
+    dressing = Dressing(
         body, betas, random_skin(rng, body.keypoints.at(betas), hair.colour), rng, cloth_m
     )
-    fitting.shoes(random_cloth(rng))
-    _put_on_clothes(fitting, outfit, rng)
+    dressing.shoes(random_cloth(rng))
+    _put_on_clothes(dressing, outfit, rng)
     fall_m = rng.uniform(0.1, 0.3) if rng.random() < 0.35 else 0
-    fitting.hair(hair, 0.03 * rng.random() ** 2, fall_m)
+    dressing.hair(hair, 0.03 * rng.random() ** 2, fall_m)
     if outfit != "tight" and rng.random() < 0.15:
-        fitting.bag(random_cloth(rng), is_backpack=rng.random() < 0.5)
-    return _joined(body, betas, outfit, fitting.layers())
+        dressing.bag(random_cloth(rng), is_backpack=rng.random() < 0.5)
+    return _joined(body, betas, outfit, dressing.layers())
 
 
 def mannequin(body: BodyModel, betas: Float[np.ndarray, " betas"], colour: Colour) -> DressedBody:
@@ -88,11 +88,11 @@ def painted_sportswear(
     return _in_sportswear(body, betas, colour).colours()
 
 
-def _in_sportswear(body: BodyModel, betas: np.ndarray, colour: Colour) -> Fitting:
-    fitting = Fitting(body, betas, Material(colour), np.random.default_rng(0))
-    fitting.trousers(Material(0.45 * colour), 0.3, None)
-    fitting.top(Material(0.68 * colour), 0.2, Cut(ease_m=0.007, taper=0.5))
-    return fitting
+def _in_sportswear(body: BodyModel, betas: np.ndarray, colour: Colour) -> Dressing:
+    dressing = Dressing(body, betas, Material(colour), np.random.default_rng(0))
+    dressing.trousers(Material(0.45 * colour), 0.3, None)
+    dressing.top(Material(0.68 * colour), 0.2, Cut(ease_m=0.007, taper=0.5))
+    return dressing
 
 
 def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Layer]) -> DressedBody:
@@ -114,7 +114,7 @@ def _joined(body: BodyModel, betas: np.ndarray, outfit: Outfit, layers: list[Lay
     )
 
 
-def _put_on_clothes(fitting: Fitting, outfit: Outfit, rng: np.random.Generator) -> None:
+def _put_on_clothes(dressing: Dressing, outfit: Outfit, rng: np.random.Generator) -> None:
     upper, lower = random_cloth(rng), random_cloth(rng)
     sleeve_ranges = [(0, 0.05), (0.2, 0.4), (0.9, 1)]
     sleeves = rng.uniform(*sleeve_ranges[rng.choice(3, p=(0.15, 0.45, 0.4))])
@@ -131,21 +131,21 @@ def _put_on_clothes(fitting: Fitting, outfit: Outfit, rng: np.random.Generator) 
 
     match outfit:
         case "tight":
-            fitting.trousers(lower, rng.uniform(0.3, 1), None)
-            fitting.top(upper, sleeves, None)
+            dressing.trousers(lower, rng.uniform(0.3, 1), None)
+            dressing.top(upper, sleeves, None)
         case "regular":
-            fitting.trousers(lower, legs, fitted())
-            fitting.top(upper, sleeves, fitted())
+            dressing.trousers(lower, legs, fitted())
+            dressing.top(upper, sleeves, fitted())
         case "loose":
-            fitting.trousers(lower, legs, baggy() if rng.random() < 0.7 else fitted())
-            fitting.top(upper, max(sleeves, 0.3), baggy())
+            dressing.trousers(lower, legs, baggy() if rng.random() < 0.7 else fitted())
+            dressing.top(upper, max(sleeves, 0.3), baggy())
             if rng.random() < 0.15:  # a jacket over it
-                fitting.top(random_cloth(rng), 1, Cut(rng.uniform(0.004, 0.014), 0.02, 0.003))
+                dressing.top(random_cloth(rng), 1, Cut(rng.uniform(0.004, 0.014), 0.02, 0.003))
         case "skirt" | "dress":
-            fitting.trousers(lower, 0.25, None)
-            fitting.top(upper, sleeves, fitted() if rng.random() < 0.6 else None)
-            fitting.skirt(upper if outfit == "dress" else lower, rng.uniform(0.35, 0.9), flared())
+            dressing.trousers(lower, 0.25, None)
+            dressing.top(upper, sleeves, fitted() if rng.random() < 0.6 else None)
+            dressing.skirt(upper if outfit == "dress" else lower, rng.uniform(0.35, 0.9), flared())
         case "coat":
-            fitting.trousers(lower, 1, fitted())
-            fitting.top(upper, 1, baggy())
-            fitting.skirt(upper, rng.uniform(0.2, 0.6), Cut(0.008, rng.uniform(-0.08, 0), 0.004))
+            dressing.trousers(lower, 1, fitted())
+            dressing.top(upper, 1, baggy())
+            dressing.skirt(upper, rng.uniform(0.2, 0.6), Cut(0.008, rng.uniform(-0.08, 0), 0.004))

@@ -41,7 +41,7 @@ _ENDS = [0, 9, 10, 15, 16]  # the nose, wrists and ankles
 
 
 @dataclass(frozen=True)
-class Drawn:
+class PhotoSampler:
     """Draws entries at random, each a photo and the number of something in it."""
 
     photos: AnnotatedPhotos
@@ -83,7 +83,7 @@ class Drawn:
                     yield frame
 
 
-def people_of(photos: AnnotatedPhotos, unlabelled_too: bool = False) -> Drawn:
+def people_of(photos: AnnotatedPhotos, unlabelled_too: bool = False) -> PhotoSampler:
     """A teacher can label people who have only a box."""
 
     def weigh(person: AnnotatedPerson) -> float:
@@ -93,19 +93,19 @@ def people_of(photos: AnnotatedPhotos, unlabelled_too: bool = False) -> Drawn:
         joints = np.count_nonzero(_flags(person)[LIMB_KEYPOINTS])
         return (0.3 + 0.06 * joints) * min(size / _CLEAR_PERSON_PX, 1) ** 0.8
 
-    return Drawn.of(photos, lambda photo: [weigh(one) for one in photo.people], _person)
+    return PhotoSampler.of(photos, lambda photo: [weigh(one) for one in photo.people], _person)
 
 
-def others_of(photos: AnnotatedPhotos) -> Drawn:
+def others_of(photos: AnnotatedPhotos) -> PhotoSampler:
     """Things, animals, bare background, and a face, hand or foot on its own."""
-    return Drawn.of(photos, lambda photo: [1 + 2 * bool(photo.not_people)], _other)
+    return PhotoSampler.of(photos, lambda photo: [1 + 2 * bool(photo.not_people)], _other)
 
 
-def scenes_of(photos: AnnotatedPhotos) -> Drawn:
+def scenes_of(photos: AnnotatedPhotos) -> PhotoSampler:
     def weigh(photo: AnnotatedPhoto) -> list[float]:
         return [(0.5 + len(photo.people) ** 0.5) * (1 if photo.lists_everyone else 0.2)]
 
-    return Drawn.of(photos, weigh, _scene)
+    return PhotoSampler.of(photos, weigh, _scene)
 
 
 def scene_in(folder: Folder, photo: AnnotatedPhoto) -> tuple[Frame, float]:

@@ -16,7 +16,7 @@ from raybody.body.model import BodyModel
 from raybody.datasets.clips import Clip, OnFault, Recording, Sampling, skipping_faults, spread_over
 from raybody.errors import ClipError, RaybodyError
 from raybody.samples.augmentation import obstructed
-from raybody.samples.truth import Frame, Label, marked_person, rendered_person
+from raybody.samples.truth import Frame, ShapeLabel, marked_person, rendered_person
 from raybody.synthesis.renders import RenderConfig, as_photographed, render_people, seeded
 
 Seed = tuple[int, ...]
@@ -46,7 +46,7 @@ class Renders:
         for render in itertools.islice(render_people(self.body, self.config, rng), self.block_size):
             person = rendered_person(render)
             image = as_photographed(render.image, rng)
-            frame = Frame(image, person, Label(render.person.betas), people=person.box[None])
+            frame = Frame(image, person, ShapeLabel(render.person.betas), people=person.box[None])
             yield obstructed(frame, rng) if self.obstructs else frame
 
 
@@ -58,7 +58,7 @@ class Clips:
     bodies: BodyFamily
     sampling: Sampling
     frames_per_clip: float
-    labels: dict[str, Label] | None = None  # by subject, in place of the clips' own
+    labels: dict[str, ShapeLabel] | None = None  # by subject, in place of the clips' own
 
     @classmethod
     def surveyed(
@@ -66,7 +66,7 @@ class Clips:
         clips: list[Clip],
         bodies: BodyFamily,
         sampling: Sampling,
-        labels: dict[str, Label] | None = None,
+        labels: dict[str, ShapeLabel] | None = None,
     ) -> "Clips":
         """Opens a sample, to estimate the frames and to refuse a wrong body model early."""
         source, faults = cls(clips, bodies, sampling, 0, labels), dict[str, str]()
@@ -119,12 +119,12 @@ class Clips:
             ):
                 yield replace(frame, label=label)
 
-    def _label(self, clip: Clip, recording: Recording) -> Label:
+    def _label(self, clip: Clip, recording: Recording) -> ShapeLabel:
         if self.labels is not None:
             return self.labels[clip.subject]
         if recording.shape is None:
             raise ClipError("It has no betas. Phase 2 takes people whose shape is not known.")
-        return Label(recording.shape.resolve(self.bodies).betas_in(self.bodies.target))
+        return ShapeLabel(recording.shape.resolve(self.bodies).betas_in(self.bodies.target))
 
 
 @dataclass(frozen=True)

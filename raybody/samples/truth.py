@@ -20,7 +20,7 @@ ONLY = np.eye(len(State), dtype=bool)  # ONLY[state] allows that state and no ot
 
 
 @dataclass(frozen=True)
-class Label:
+class ShapeLabel:
     betas: Float[np.ndarray, " betas"]  # in the body that is trained
     is_true: bool = True  # and not a model's estimate
 
@@ -44,7 +44,7 @@ class TruePerson:
 class Frame:
     image: Pixels
     subject: TruePerson | None = None
-    label: Label | None = None  # the subject's shape
+    label: ShapeLabel | None = None  # the subject's shape
     people: Float[np.ndarray, "people 4"] = field(default_factory=lambda: np.empty((0, 4)))
     unsure: Float[np.ndarray, "regions 4"] = field(  # where more people may be
         default_factory=lambda: np.empty((0, 4))

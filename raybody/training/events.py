@@ -32,7 +32,7 @@ class NotSaved:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedClip:
     clip: str
     reason: str
 
@@ -42,4 +42,4 @@ class Failed:
     error: RaybodyError
 
 
-Event = Progress | Validated | Saved | NotSaved | Skipped | Failed
+Event = Progress | Validated | Saved | NotSaved | SkippedClip | Failed

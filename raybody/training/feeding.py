@@ -11,7 +11,7 @@ from raybody.errors import RaybodyError
 from raybody.io.storage import Folder
 from raybody.samples.stream import Samples
 from raybody.training.buffers import chunk_size, chunks_needed
-from raybody.training.events import Failed, Skipped
+from raybody.training.events import Failed, SkippedClip
 from raybody.training.task import Task
 
 _MAX_DATA_TASKS = 8000
@@ -45,7 +45,7 @@ def samples_from(
             for option, folder in folders.items():
                 cluster.require_here(folder, option)
             for block in range(start, start + per_task):
-                yield from stream(block, lambda *fault: events.put(Skipped(*fault)))
+                yield from stream(block, lambda *fault: events.put(SkippedClip(*fault)))
         except RaybodyError as error:
             events.put(Failed(error))
             raise

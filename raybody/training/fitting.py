@@ -12,7 +12,7 @@ from raybody import cluster
 from raybody.errors import RaybodyError, S3Error
 from raybody.io.storage import Folder
 from raybody.training import worker
-from raybody.training.events import Event, Failed, NotSaved, Progress, Saved, Skipped, Validated
+from raybody.training.events import Event, Failed, NotSaved, Progress, Saved, SkippedClip, Validated
 from raybody.training.feeding import samples_from
 from raybody.training.run_folder import RunFolder
 from raybody.training.task import Task
@@ -72,7 +72,7 @@ class Fitting:
         """Trains until the end or a failure, and returns the last line of Ray's complaint."""
         task, budget, run = self.task, self.budget, self.run
         with cluster.messages_to(self._handle) as events:
-            assignment = worker.Assignment(
+            setup = worker.WorkerSetup(
                 network=ray.put(task.network),
                 loss=task.loss,
                 plan=task.optimisation,
@@ -85,7 +85,7 @@ class Fitting:
                 events=events,
             )
             trainer = ray.train.torch.TorchTrainer(
-                partial(worker.train, assignment),
+                partial(worker.train, setup),
                 datasets={"train": samples_from(run.step, task, self.folders, budget, events)},
                 scaling_config=ray.train.ScalingConfig(
                     num_workers=budget.workers,
@@ -116,7 +116,7 @@ class Fitting:
                 self.run.store_records()
             case NotSaved(step, reason):
                 self.listener.notice(f"The checkpoint of step {step} was not saved. {reason}")
-            case Skipped(clip, reason):
+            case SkippedClip(clip, reason):
                 self.run.skipped[clip] = reason
             case Failed(error):
                 self._failure = error

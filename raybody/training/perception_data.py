@@ -12,7 +12,7 @@ from raybody.datasets.clips import OnFault
 from raybody.datasets.model_labels import ModelLabels
 from raybody.errors import RaybodyError
 from raybody.rendering.backgrounds import Backgrounds
-from raybody.samples.annotated import Drawn, others_of, people_of, scenes_of
+from raybody.samples.annotated import PhotoSampler, others_of, people_of, scenes_of
 from raybody.samples.people import PersonSamples, plain_crops
 from raybody.samples.scenes import SceneSamples, plain_scenes
 from raybody.samples.sources import Blend, Renders, Source
@@ -81,11 +81,13 @@ class PerceptionData:
         listed = [data.where(lambda photo: photo.lists_everyone) for data in self.held_out]
         return plain_scenes(self._held_out([scenes_of(data) for data in listed], on_fault))
 
-    def _mixed(self, sets: list[Drawn], bystander_share: float) -> tuple[tuple[Source, float], ...]:
-        for drawn in sets:
-            if not drawn.weight:
+    def _mixed(
+        self, sets: list[PhotoSampler], bystander_share: float
+    ) -> tuple[tuple[Source, float], ...]:
+        for sampler in sets:
+            if not sampler.weight:
                 raise RaybodyError(
-                    f"No photo in {drawn.photos.folder} has a person with keypoints or a mask "
+                    f"No photo in {sampler.photos.folder} has a person with keypoints or a mask "
                     "to train on. Leave it out, or add masks with --model-labels."
                 )
         weights = np.array(self.mix or [one.weight for one in sets])
@@ -97,13 +99,13 @@ class PerceptionData:
         renders = Renders(open_body(), config, obstructs=False)
         return *zip(sets, shares.tolist(), strict=True), (renders, self.render_share)
 
-    def _held_out(self, sets: list[Drawn], on_fault: OnFault) -> list[Frame]:
+    def _held_out(self, sets: list[PhotoSampler], on_fault: OnFault) -> list[Frame]:
         """Renders stand in where too few photos are held out."""
         rng, frames = np.random.default_rng(0), list[Frame]()
-        count = sum(len(drawn.entries) for drawn in sets)
-        for drawn in sets:
-            rows = np.flatnonzero(rng.random(len(drawn.entries)) * count < _VALIDATION_FRAMES)
-            frames += drawn.frames_at(rows, rng, on_fault)
+        count = sum(len(sampler.entries) for sampler in sets)
+        for sampler in sets:
+            rows = np.flatnonzero(rng.random(len(sampler.entries)) * count < _VALIDATION_FRAMES)
+            frames += sampler.frames_at(rows, rng, on_fault)
         if (missing := _VALIDATION_RENDERS - len(frames)) > 0:
             renders = Renders(open_body(), RenderConfig("test", 256), missing)
             frames += renders.frames((0,), 0, on_fault)

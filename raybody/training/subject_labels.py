@@ -19,7 +19,7 @@ from raybody.evaluation.shape import predict_recording
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_once
 from raybody.samples.shape import ShapeEncoder
-from raybody.samples.truth import Label
+from raybody.samples.truth import ShapeLabel
 from raybody.weights import Weights
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ class RecordedSubject:
 @dataclass(frozen=True)
 class SubjectLabel:
     subject: RecordedSubject
-    label: Label
+    label: ShapeLabel
     estimates: Float[np.ndarray, "frames betas"] | None = None
 
 
@@ -133,7 +133,7 @@ class _Labeller:
         # Trimmed, because a few frames show someone else, or half a person.
         betas = trim_mean(found, _TRIMMED_SHARE, axis=0).astype(np.float64)
         estimates = None if subject.is_known else np.array(found, np.float64)
-        return SubjectLabel(subject, Label(betas, subject.is_known), estimates), faults
+        return SubjectLabel(subject, ShapeLabel(betas, subject.is_known), estimates), faults
 
 
 @loaded_once

@@ -28,7 +28,7 @@ _VALIDATIONS, _VALIDATION_STEPS_APART = 10, (100, 5000)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WorkerSetup:
     network: ray.ObjectRef
     loss: torch.nn.Module
     plan: Optimisation
@@ -41,20 +41,20 @@ class Assignment:
     events: Queue
 
 
-def train(assignment: Assignment) -> None:
-    context, plan = ray.train.get_context(), assignment.plan
+def train(setup: WorkerSetup) -> None:
+    context, plan = ray.train.get_context(), setup.plan
     rank, workers = context.get_world_rank(), context.get_world_size()
-    network, validation = ray.get([assignment.network, assignment.validation])
-    learner = Learner(network, assignment.loss, plan, ray.train.torch.get_device())
-    if assignment.resumed:
-        learner.restore(Checkpoint.from_bytes(ray.get(assignment.resumed)))
-    torch.manual_seed(hash((assignment.seed, rank, learner.step)))
+    network, validation = ray.get([setup.network, setup.validation])
+    learner = Learner(network, setup.loss, plan, ray.train.torch.get_device())
+    if setup.resumed:
+        learner.restore(Checkpoint.from_bytes(ray.get(setup.resumed)))
+    torch.manual_seed(hash((setup.seed, rank, learner.step)))
     fewest, most = _VALIDATION_STEPS_APART
     validate_every = min(max(plan.steps // _VALIDATIONS, fewest), most)
     chunks = ray.train.get_dataset_shard("train").iter_torch_batches(
         batch_size=chunk_size(plan, workers), drop_last=True, device="cpu", prefetch_batches=4
     )
-    reporter = _Reporter(learner, assignment, is_leader=rank == 0)
+    reporter = _Reporter(learner, setup, is_leader=rank == 0)
     # Every worker takes the same number of steps, however the data arrives.
     for batch in islice(mixed_batches(chunks, plan, workers), plan.steps - learner.step):
         reporter.losses.append(learner.train_on(batch))
@@ -65,7 +65,7 @@ def train(assignment: Assignment) -> None:
             reporter.save()
     if learner.step < plan.steps:
         message = "Most frames are damaged or show nobody. Run `raybody inspect` on the data."
-        assignment.events.put(Failed(RaybodyError(message)))
+        setup.events.put(Failed(RaybodyError(message)))
 
 
 class _Reporter:
@@ -74,8 +74,8 @@ class _Reporter:
     They pause only now and then, because reading a loss makes the CPU wait for the GPU.
     """
 
-    def __init__(self, learner: Learner, assignment: Assignment, is_leader: bool) -> None:
-        self._learner, self._assignment, self._is_leader = learner, assignment, is_leader
+    def __init__(self, learner: Learner, setup: WorkerSetup, is_leader: bool) -> None:
+        self._learner, self._setup, self._is_leader = learner, setup, is_leader
         self.losses: list[torch.Tensor] = []
         self.next_pause = learner.step + 1
         self._paused_at = time.monotonic()
@@ -84,16 +84,16 @@ class _Reporter:
     def pause(self) -> bool:
         """Shows the progress, and says whether a checkpoint is due."""
         steps, mean = len(self.losses), torch.stack(self.losses).mean().item()
-        now, learner, plan = time.monotonic(), self._learner, self._assignment.plan
+        now, learner, plan = time.monotonic(), self._learner, self._setup.plan
         if not math.isfinite(mean):
             message = f"The loss is {mean} at step {learner.step}. Lower --learning-rate."
-            self._assignment.events.put(Failed(error := RaybodyError(message)))
+            self._setup.events.put(Failed(error := RaybodyError(message)))
             raise error
         steps_per_second = steps / (now - self._paused_at)
         if self._is_leader:
             speed = steps_per_second * plan.batch_size
             progress = Progress(learner.step, plan.steps, mean, learner.learning_rate, speed)
-            self._assignment.events.put(progress)
+            self._setup.events.put(progress)
         # A burst of steps on samples that were waiting says little about the next ones.
         ahead = min(math.ceil(_PAUSE_INTERVAL_S * steps_per_second), 2 * steps)
         decision = (learner.step + ahead, now > self._save_at)
@@ -105,9 +105,9 @@ class _Reporter:
         started, step = time.monotonic(), self._learner.step
         metrics: dict[str, float] = {"step": step}
         if validated and self._is_leader:
-            self._assignment.events.put(Validated(step, validated))
+            self._setup.events.put(Validated(step, validated))
             score = validated.get("error", validated["loss"])
-            if self._assignment.keeps_best and math.isfinite(score):
+            if self._setup.keeps_best and math.isfinite(score):
                 metrics[SCORE] = score
         checkpoint = self._uploaded() if self._is_leader else None
         fewest, most = _CHECKPOINT_INTERVAL_S
@@ -118,11 +118,11 @@ class _Reporter:
 
     def _uploaded(self) -> ray.train.Checkpoint | None:
         """Storage that is down costs a checkpoint, and not the run."""
-        assignment, state = self._assignment, self._learner.checkpoint()
+        setup, state = self._setup, self._learner.checkpoint()
         try:
-            checkpoint = assignment.checkpoints.upload(state, assignment.write)
+            checkpoint = setup.checkpoints.upload(state, setup.write)
         except StorageError as error:
-            assignment.events.put(NotSaved(state.step, str(error)))
+            setup.events.put(NotSaved(state.step, str(error)))
             return None
-        assignment.events.put(Saved(state.step))
+        setup.events.put(Saved(state.step))
         return checkpoint

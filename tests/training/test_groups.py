@@ -11,7 +11,7 @@ from raybody.body.family import BodyFamily
 from raybody.datasets.clips import Clip, Recording, Sampling
 from raybody.io.storage import FileInfo, open_folder
 from raybody.samples.sources import Clips, Mixture
-from raybody.samples.truth import Label
+from raybody.samples.truth import ShapeLabel
 from raybody.shape.loss import ShapeLoss
 from raybody.training.buffers import mixed_batches
 from raybody.training.recipes import recipe_for
@@ -27,7 +27,7 @@ class OutfitClip(Clip):
 
 
 def people(numbers, outfits):
-    labels = {str(number): Label(np.full(10, number, np.float32)) for number in numbers}
+    labels = {str(number): ShapeLabel(np.full(10, number, np.float32)) for number in numbers}
     file = FileInfo("clip", 0, "")
     clips = [OutfitClip(open_folder("."), file, name, o) for name in labels for o in outfits]
     return Clips(clips, BodyFamily.open(None), Sampling(), 5, labels)

@@ -5,22 +5,17 @@ from pathlib import Path
 
 import anny
 import numpy as np
-import pandas as pd
 import torch
 import trimesh
 from jaxtyping import Float, Int
 
 from raybody.body.kinematics import local_from_global, pose_skeleton
 from raybody.body.measurements import MeasurementName, Tape
+from raybody.datasets.ansur import read_survey
+from raybody.export.rig import BONE_NAMES
 from raybody.geometry.rotations import matrix_from_6d, matrix_from_euler, rotation_between
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, KEYPOINT_NAMES, MIRRORED_JOINTS, SIDES
 
-_BONE_OF_JOINT = {
-    "pelvis": "Hips", "spine1": "Spine", "spine2": "Spine1", "spine3": "Spine2", "neck": "Neck",
-    "head": "Head", "hip": "UpLeg", "knee": "Leg", "ankle": "Foot", "foot": "ToeBase",
-    "collar": "Shoulder", "shoulder": "Arm", "elbow": "ForeArm", "wrist": "Hand",
-    "hand": "HandMiddle1",
-}  # fmt: skip
 # A leading "-" stands for a left and a right change that move together.
 _CHANGES = (
     "measure-bust-circ", "measure-underbust-circ", "measure-waist-circ", "measure-hips-circ",
@@ -62,7 +57,7 @@ class AnnyBodies:
     def __init__(self) -> None:
         self._model = model = anny.Anny(rig="mixamo", local_changes="default")
         self._bones = [label.removeprefix("mixamorig:") for label in model.bone_labels]
-        self._joint_bones = [self._bones.index(_bone_name(name)) for name in JOINT_NAMES]
+        self._joint_bones = [self._bones.index(name) for name in BONE_NAMES]
         rest = model()
         mesh = trimesh.Trimesh(rest["rest_vertices"][0], model.faces, process=False)
         # The skin is the largest piece; the others are the eyes and tongue.
@@ -126,11 +121,6 @@ class AnnyBodies:
         return JOINT[f"{side}_wrist" if "Thumb" in bone else f"{side}_hand"]
 
 
-def _bone_name(joint: str) -> str:
-    side, _, part = joint.rpartition("_")
-    return side.title() + _BONE_OF_JOINT[part]
-
-
 def _t_pose_rotations(joints: np.ndarray, across_left_palm: np.ndarray) -> np.ndarray:
     """Legs vertical, arms level and palms down. Solved on the left, and mirrored."""
 
@@ -158,8 +148,7 @@ def survey_targets(
     ansur_files: list[Path], gender: str, count: int, rng: np.random.Generator
 ) -> Float[np.ndarray, "people measurements"]:
     """Surveyed people in the order of _SURVEYED, with a civilian spread of BMI."""
-    files = (pd.read_csv(path, encoding="latin1") for path in ansur_files)
-    table = pd.concat(file.rename(columns=str.lower) for file in files)
+    table = read_survey(ansur_files)
     people = table[table["gender"] == gender]
     columns = [
         people["stature"], people["chestcircumference"], people["waistcircumference"],

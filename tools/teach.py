@@ -24,7 +24,13 @@ from raybody.datasets.annotated_photos import open_annotated
 from raybody.datasets.annotations import AnnotatedPhotos, RunLengths
 from raybody.datasets.decoding import encode_mask
 from raybody.datasets.model_labels import ModelLabels, PhotoLabels
-from raybody.geometry.boxes import box_of_mask, centre_of, intersection_over_union, size_of
+from raybody.geometry.boxes import (
+    box_around,
+    box_of_mask,
+    centre_of,
+    intersection_over_union,
+    size_of,
+)
 from raybody.geometry.crops import Pyramid, inverse, resample, scaling, transform
 from raybody.perception.backbones import Standardise
 from raybody.perception.framing import State
@@ -141,7 +147,7 @@ def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterat
             answer = detr(standardise(torch.tensor(pixels[None], device=DEVICE)))
         scores = answer.logits[0].float().softmax(dim=-1)[:, DETR_PERSON].cpu().numpy()
         centres, sides = np.split(answer.pred_boxes[0].float().cpu().numpy(), 2, axis=1)
-        boxes = np.hstack([centres - sides / 2, centres + sides / 2]) * np.tile(size, 2)
+        boxes = box_around(centres, sides) * np.tile(size, 2)
         own = labels.photos.setdefault(photo.base_name, PhotoLabels())
         known, own.missing = [person.box for person in photo.people], []
         for index in np.argsort(-scores)[: np.sum(scores > POSSIBLE_SCORE)]:

@@ -3,7 +3,7 @@
 from raybody.cluster.connection import connect
 from raybody.cluster.folders import not_shared, require_here, require_lasting
 from raybody.cluster.resources import PATIENCE_S, Cluster, Device, TrainingBudget
-from raybody.cluster.tasks import messages_to, on_this_node, parallel_map
+from raybody.cluster.tasks import messages_to, on_this_node, parallel_map, parallel_map_with_faults
 
 __all__ = [
     "PATIENCE_S",
@@ -15,6 +15,7 @@ __all__ = [
     "not_shared",
     "on_this_node",
     "parallel_map",
+    "parallel_map_with_faults",
     "require_here",
     "require_lasting",
 ]

@@ -21,6 +21,24 @@ def parallel_map[Item, Result](
     return _results([call.remote(shared, item) for item in items])
 
 
+def parallel_map_with_faults[Item, Result](
+    function: Callable[[Item, Callable[[str, str], None]], Result],
+    items: Iterable[Item],
+    on_fault: Callable[[str, str], None],
+) -> list[Result]:
+    """`function` also gets a callback for a name and its fault. Those reach `on_fault` here."""
+
+    def with_faults(item: Item) -> tuple[Result, dict[str, str]]:
+        faults: dict[str, str] = {}
+        return function(item, faults.__setitem__), faults
+
+    outcomes = parallel_map(with_faults, items)
+    for _, faults in outcomes:
+        for name, reason in faults.items():
+            on_fault(name, reason)
+    return [result for result, _ in outcomes]
+
+
 def on_this_node[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Wherever it is called, the function runs on this node, and so sees this node's disk."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)

@@ -15,10 +15,14 @@ _COLUMNS = {
 }  # fmt: skip
 
 
-def read_people(files: list[Path]) -> pd.DataFrame:
-    """The survey has millimetres, and tenths of a kilogram."""
-    table = pd.concat(
+def read_survey(files: list[Path]) -> pd.DataFrame:
+    """Under its own names, in lower case. It has millimetres, and tenths of a kilogram."""
+    return pd.concat(
         pd.read_csv(path, encoding="latin1").rename(columns=str.lower) for path in files
     )
+
+
+def read_people(files: list[Path]) -> pd.DataFrame:
+    table = read_survey(files)
     people = pd.DataFrame({name: table[column] / 10 for name, column in _COLUMNS.items()})
     return people.assign(sex=table["gender"].str.lower())

@@ -18,7 +18,7 @@ from raybody.datasets.annotations import (
 from raybody.geometry.boxes import bounding_box
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.io.images import has_image_extension
-from raybody.io.storage import Folder
+from raybody.io.storage import Folder, shallowest
 
 EXPECTED = "LSP: joints.mat with images/"
 
@@ -28,7 +28,7 @@ _FLESH = 0.08  # around the joints, as a share of their span
 
 
 def find(folder: Folder, files: set[str]) -> AnnotatedPhotos | None:
-    labels = min((n for n in files if n.rpartition("/")[2] == "joints.mat"), key=len, default=None)
+    labels = shallowest("joints.mat", files)
     if labels is None:
         return None
     images = labels.removesuffix("joints.mat") + "images/"

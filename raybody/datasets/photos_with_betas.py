@@ -7,7 +7,7 @@ import numpy as np
 
 from raybody.datasets.clips import DataSet, PlainClip, StoredShape, parsing
 from raybody.io.pickles import read_npz
-from raybody.io.storage import FileInfo, Folder
+from raybody.io.storage import FileInfo, Folder, shallowest
 
 SSP3D_EXPECTED = "SSP-3D: labels.npz with images/"
 RENDERS_EXPECTED = "raybody's renders: truth.jsonl with images/"
@@ -18,7 +18,7 @@ _Label = tuple[str, str, str, StoredShape, np.ndarray]
 
 def find_ssp3d(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
     """SSP-3D (Sengupta et al., 2020) shows athletes, so every outfit is `sport`."""
-    name = _shallowest("labels.npz", files)
+    name = shallowest("labels.npz", files)
     if name is None:
         return None
     with parsing(folder.locate(name)):
@@ -40,7 +40,7 @@ def find_ssp3d(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
 
 
 def find_renders(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
-    name = _shallowest("truth.jsonl", files)
+    name = shallowest("truth.jsonl", files)
     if name is None:
         return None
     with parsing(folder.locate(name)):
@@ -55,10 +55,6 @@ def find_renders(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
             for number, truth in enumerate(map(json.loads, folder.read(name).splitlines()))
         ]
     return _with_photos("raybody's renders", folder, files, labels)
-
-
-def _shallowest(base_name: str, files: Iterable[str]) -> str | None:
-    return min((n for n in files if n.rpartition("/")[2] == base_name), key=len, default=None)
 
 
 def _with_photos(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco_masks
 
+from raybody.datasets.annotations import HIDDEN, VISIBLE
 from raybody.export.spools import JsonSpool
 from raybody.geometry.skeletons import KEYPOINT_BONES, KEYPOINT_NAMES
 from raybody.io.storage import Folder
@@ -39,8 +40,8 @@ class CocoFile:
 
 
 def _annotation(person: Person) -> dict[str, Any]:
-    """COCO's flags: 2 is visible, 1 hidden, and 0 outside the photo."""
-    flags = np.where(person.occluded, 1, 2) * (person.keypoint_confidence > 0)
+    """A keypoint outside the photo is unlabelled: all zeros."""
+    flags = np.where(person.occluded, HIDDEN, VISIBLE) * (person.keypoint_confidence > 0)
     points = (person.keypoints_2d * (flags > 0)[:, None]).round(2).tolist()
     x, y, width, height = np.append(person.box[:2], person.box_size).round(2).tolist()
     annotation = {

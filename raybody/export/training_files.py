@@ -9,6 +9,7 @@ from jaxtyping import Float
 from raybody.errors import BodyError
 from raybody.export.spools import NpzSpool
 from raybody.export.spreadsheets import trust_cells
+from raybody.geometry.boxes import centre_of
 from raybody.geometry.skeletons import COCO_FROM_OPENPOSE_25, HIP_KEYPOINTS
 from raybody.io.storage import Folder
 from raybody.records.person import Person, Row
@@ -39,7 +40,7 @@ class TrainingFile:
                 "imgname": row.path,
                 "person": number,
                 "image_size": row.size,
-                "center": person.box[:2] + person.box_size / 2,
+                "center": centre_of(person.box),
                 "cam_int": row.camera_of(person).matrix,
                 "trans_cam": person.transl,
                 **trust_arrays(person),

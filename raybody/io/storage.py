@@ -7,7 +7,7 @@ import stat
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -107,6 +107,11 @@ def as_utf8(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
+def shallowest(base_name: str, names: Iterable[str]) -> str | None:
+    """The one that is called this, and has the shortest path."""
+    return min((n for n in names if n.rpartition("/")[2] == base_name), key=len, default=None)
+
+
 def open_folder(location: str | os.PathLike[str]) -> Folder:
     text = os.fspath(location)
     if text.startswith("s3://"):
@@ -123,18 +128,21 @@ def open_folder(location: str | os.PathLike[str]) -> Folder:
     return LocalFolder(path)
 
 
+def folder_and_name(location: str | os.PathLike[str]) -> tuple[Folder, str]:
+    parent, slash, name = os.fspath(location).rpartition("/")
+    return open_folder(parent + slash), name
+
+
 def open_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
     """The folder of a file that must exist, and its name there."""
-    parent, slash, name = os.fspath(location).rpartition("/")
-    folder = open_folder(parent + slash)
+    folder, name = folder_and_name(location)
     if not folder.exists(name):
         raise StorageError(f"The file {folder.locate(name)} does not exist. Check the path.")
     return folder, name
 
 
 def open_new_file(location: str | os.PathLike[str]) -> tuple[Folder, str]:
-    parent, slash, name = os.fspath(location).rpartition("/")
-    folder = open_folder(parent + slash)
+    folder, name = folder_and_name(location)
     if not name or folder.exists(name) or not (folder / name).is_empty():
         raise StorageError(f"{folder.locate(name)} already exists. Name a new file.")
     return folder, name

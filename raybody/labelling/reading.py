@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from raybody.errors import RaybodyError
-from raybody.io.storage import Folder, open_file, open_folder, open_source
+from raybody.io.storage import Folder, folder_and_name, open_source
 from raybody.labelling.digest import mixed_devices
 from raybody.labelling.manifest import MANIFEST
 from raybody.labelling.parts import read_labels
@@ -119,9 +119,10 @@ class SavedReader:
 
 
 def open_rows(location: str) -> TableReader | SavedReader:
-    if location.lower().endswith((*_PARQUET, _JSON)) and _is_file(location):
-        folder, name = open_file(location)
-        return SavedReader(folder, [name])
+    if location.lower().endswith((*_PARQUET, _JSON)):
+        folder, name = folder_and_name(location)
+        if folder.exists(name):  # Spark and Dask name a table's folder like a file
+            return SavedReader(folder, [name])
     folder = open_source(location)
     if (table := TableReader(folder)).files:
         return table
@@ -140,12 +141,6 @@ def _is_parquet_data(name: str) -> bool:
     """As other readers do, this passes over what starts with "_" or ".", at any depth."""
     is_hidden = any(part.startswith(("_", ".")) for part in name.split("/"))
     return name.lower().endswith(_PARQUET) and not is_hidden
-
-
-def _is_file(location: str) -> bool:
-    """Spark and Dask name a table's folder like a file."""
-    parent, slash, name = location.rpartition("/")
-    return open_folder(parent + slash).exists(name)
 
 
 def _is_json(name: str) -> bool:

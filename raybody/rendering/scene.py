@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from raybody.geometry.boxes import bounding_box
+from raybody.geometry.boxes import bounding_box, centre_of
 from raybody.geometry.camera import Camera, project
 from raybody.io.images import Pixels
 from raybody.rendering.materials import Light
@@ -87,8 +87,7 @@ def draw(
 def _framing(
     points: Float[np.ndarray, "points 3"], camera: Camera, rng: np.random.Generator
 ) -> Float[np.ndarray, " 3"]:
-    box = bounding_box(points[:, :2])
-    middle = (box[:2] + box[2:]) / 2
+    middle = centre_of(bounding_box(points[:, :2]))
     fill = rng.uniform(0.65, 0.92)
     slopes = np.array(camera.centre_px) / camera.focal_px
     distance = (abs(points[:, :2] - middle) / (fill * slopes) - points[:, 2:]).max()

@@ -6,7 +6,15 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from raybody.geometry.boxes import Box, box_around, box_of_mask, centre_of, contains, size_of
+from raybody.geometry.boxes import (
+    Box,
+    bounding_box,
+    box_around,
+    box_of_mask,
+    centre_of,
+    contains,
+    size_of,
+)
 from raybody.geometry.crops import Pyramid, inverse, resample, transform
 from raybody.geometry.skeletons import HIP_KEYPOINTS, MIRRORED_POINTS, SHOULDER_KEYPOINTS
 from raybody.io.images import Pixels
@@ -25,7 +33,7 @@ def warped(
     mask = person.mask
     moved = replace(
         person,
-        box=np.concatenate([corners.min(axis=0), corners.max(axis=0)]),
+        box=bounding_box(corners),
         points=transform(new_from_image, person.points[order]),
         states=person.states[order],
         depths_m=person.depths_m[order],

@@ -103,25 +103,19 @@ class ShapeData:
 def encode_clips(clips: Clips, encoder: ShapeEncoder, on_fault: OnFault) -> list[Samples]:
     """Each clip's samples, which are empty if it is damaged."""
 
-    def encode(clip: Clip) -> tuple[Samples, dict[str, str]]:
-        faults: dict[str, str] = {}
-        return joined(encoder.samples(reader.frames_of(clip, faults.__setitem__))), faults
+    reader = replace(clips, clips=[])  # so that no task is sent the whole list
 
-    reader, encoded = replace(clips, clips=[]), []
-    for samples, faults in cluster.parallel_map(encode, clips.clips):
-        encoded.append(samples)
-        for name, reason in faults.items():
-            on_fault(name, reason)
-    return encoded
+    def encode(clip: Clip, on_own_fault: OnFault) -> Samples:
+        return joined(encoder.samples(reader.frames_of(clip, on_own_fault)))
+
+    return cluster.parallel_map_with_faults(encode, clips.clips, on_fault)
 
 
 def score_network(
     network: torch.nn.Module, body: BodyModel, samples: Samples, fit_spread: bool = False
 ) -> dict[str, Any]:
-    predicted, true = (
-        predict_betas(TorchNetwork(network), network_inputs(samples)),
-        samples["betas"],
-    )
+    predicted = predict_betas(TorchNetwork(network), network_inputs(samples))
+    true = samples["betas"]
     if fit_spread and isinstance(network, PaperNetwork):
         network.fit_spread(predicted - true, len(np.unique(true, axis=0)), body)
     return score_betas(body, predicted, true)

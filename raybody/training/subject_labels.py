@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -77,12 +78,8 @@ def label_subjects(
     subjects: list[RecordedSubject], weights: Weights, bodies: BodyFamily, on_fault: OnFault
 ) -> list[SubjectLabel]:
     """Leaves out those whose reference is damaged, or shows nobody."""
-    labels = []
-    for label, faults in cluster.parallel_map(_Labeller(weights, bodies), subjects):
-        labels += [label] if label else []
-        for name, reason in faults.items():
-            on_fault(name, reason)
-    return labels
+    labels = cluster.parallel_map_with_faults(partial(_label, weights, bodies), subjects, on_fault)
+    return [label for label in labels if label]
 
 
 def to_parquet(
@@ -112,28 +109,24 @@ def to_parquet(
     return sink.getvalue().to_pybytes()
 
 
-@dataclass(frozen=True)
-class _Labeller:
-    weights: Weights
-    bodies: BodyFamily
-
-    def __call__(self, subject: RecordedSubject) -> tuple[SubjectLabel | None, dict[str, str]]:
-        faults: dict[str, str] = {}
-        found: list[np.ndarray] = []
-        for clip in subject.clips if subject.is_known else subject.reference:
-            with skipping_faults(clip, faults.__setitem__):
-                recording = clip.open()
-                if not subject.is_known:
-                    model = _network(self.weights), ShapeEncoder.of(self.weights)
-                    found.extend(predict_recording(recording, _REFERENCE_FRAMES, *model))
-                elif recording.shape:
-                    found.append(recording.shape.resolve(self.bodies).betas_in(self.bodies.target))
-        if not found:
-            return None, faults
-        # Trimmed, because a few frames show someone else, or half a person.
-        betas = trim_mean(found, _TRIMMED_SHARE, axis=0).astype(np.float64)
-        estimates = None if subject.is_known else np.array(found, np.float64)
-        return SubjectLabel(subject, ShapeLabel(betas, subject.is_known), estimates), faults
+def _label(
+    weights: Weights, bodies: BodyFamily, subject: RecordedSubject, on_fault: OnFault
+) -> SubjectLabel | None:
+    found: list[np.ndarray] = []
+    for clip in subject.clips if subject.is_known else subject.reference:
+        with skipping_faults(clip, on_fault):
+            recording = clip.open()
+            if not subject.is_known:
+                network, encoder = _network(weights), ShapeEncoder.of(weights)
+                found.extend(predict_recording(recording, _REFERENCE_FRAMES, network, encoder))
+            elif recording.shape:
+                found.append(recording.shape.resolve(bodies).betas_in(bodies.target))
+    if not found:
+        return None
+    # Trimmed, because a few frames show someone else, or half a person.
+    betas = trim_mean(found, _TRIMMED_SHARE, axis=0).astype(np.float64)
+    estimates = None if subject.is_known else np.array(found, np.float64)
+    return SubjectLabel(subject, ShapeLabel(betas, subject.is_known), estimates)
 
 
 @loaded_once

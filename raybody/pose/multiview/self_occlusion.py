@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.boxes import box_around, intersection_over_union
 from raybody.geometry.crops import transform
 from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.perception.framing import HEATMAP_STRIDE, State
@@ -117,7 +117,7 @@ def _are_covered(
     points: Float[np.ndarray, "parts 5 2"], peaks: Float[np.ndarray, "parts 5"]
 ) -> Bool[np.ndarray, "parts 5"]:
     """The paper's test: a candidate overlaps an unconnected part that scores clearly higher."""
-    boxes = np.concatenate([points - _BOX_SIDE / 2, points + _BOX_SIDE / 2], axis=-1)
+    boxes = box_around(points, _BOX_SIDE)
     best = range(2, _PARTS), peaks[_LIMBS].argmax(axis=1)
     overlaps = intersection_over_union(boxes[:, :, None], boxes[best]) > _MAX_OVERLAP
     is_weaker = peaks[..., None] < _OUTSCORED_BELOW * peaks[best]

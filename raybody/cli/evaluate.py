@@ -107,10 +107,17 @@ def shape(
 
         folder = folder or new_run_folder()
         tuning = Phase2(
-            data, options.split_list(reference), replay=replay, phase1_data=phase1_data,
-            backgrounds=backgrounds, body=body, weights=weights, recipe=recipe,
-            overrides=Overrides(steps, epochs, batch_size), seed=seed,
-        )  # fmt: skip
+            data=data,
+            references=options.split_list(reference),
+            replay=replay,
+            phase1_data=phase1_data,
+            backgrounds=backgrounds,
+            body=body,
+            weights=weights,
+            recipe=recipe,
+            overrides=Overrides(steps=steps, epochs=epochs, batch_size=batch_size),
+            seed=seed,
+        )
         settings = job_config(workers=workers, seed=seed, verbose=verbose)
         with progress_line() as listener:
             errors = cross_validation.cross_validate(

@@ -51,10 +51,25 @@ def label(
     from raybody.labelling.table import PREVIEWS, REPORT, SUBJECTS
 
     config = LabelConfig(
-        src, out, people, pose_method, quality, subjects, weights, workers, previews,
-        device, verbose, endpoint, prune, body=body, units=units, boxes=boxes, masks=masks,
+        source=src,
+        out=out,
+        people=people,
+        pose_method=pose_method,
+        quality=quality,
+        subjects=subjects,
+        weights=weights,
+        workers=workers,
+        previews=previews,
+        device=device,
+        verbose=verbose,
+        endpoint=endpoint,
+        prune=prune,
+        body=body,
+        units=units,
+        boxes=boxes,
+        masks=masks,
         videos=videos,
-    )  # fmt: skip
+    )
     try:
         with progress_bar(f"{config.medium.name}s") as update:
             summary = label_folder(config, update, notify)

@@ -171,9 +171,18 @@ def phase1(
     from raybody.training.recipes import Overrides
 
     job = Phase1(
-        data, render_share, options.parse_outfits(outfits), backgrounds, body, weights,
-        architecture, recipe, Overrides(steps, epochs, batch_size, learning_rate), seed, onwards,
-    ).job()  # fmt: skip
+        data=data,
+        render_share=render_share,
+        outfits=options.parse_outfits(outfits),
+        backgrounds=backgrounds,
+        body=body,
+        weights=weights,
+        architecture=architecture,
+        recipe=recipe,
+        overrides=Overrides(steps, epochs, batch_size, learning_rate),
+        seed=seed,
+        onwards=onwards,
+    ).job()
     _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 
@@ -216,10 +225,20 @@ def phase2(
     from raybody.training.recipes import Overrides
 
     job = Phase2(
-        data, options.split_list(reference), labels, options.split_list(test_subjects), replay,
-        phase1_data, backgrounds, body, weights, architecture, recipe,
-        Overrides(steps, epochs, batch_size, learning_rate), seed,
-    ).job(notify)  # fmt: skip
+        data=data,
+        references=options.split_list(reference),
+        labels=labels,
+        test_subjects=options.split_list(test_subjects),
+        replay=replay,
+        phase1_data=phase1_data,
+        backgrounds=backgrounds,
+        body=body,
+        weights=weights,
+        architecture=architecture,
+        recipe=recipe,
+        overrides=Overrides(steps, epochs, batch_size, learning_rate),
+        seed=seed,
+    ).job(notify)
     _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 
@@ -246,9 +265,8 @@ def pose(
     from raybody.training.pose import Pose
     from raybody.training.recipes import Overrides
 
-    job = Pose(
-        data, cmu_share, body, weights, Overrides(steps, None, batch_size, learning_rate), seed
-    ).job(notify)
+    overrides = Overrides(steps=steps, batch_size=batch_size, learning_rate=learning_rate)
+    job = Pose(data, cmu_share, body, weights, overrides, seed).job(notify)
     _run(job, job_config(out=out, workers=workers, device=device, seed=seed, verbose=verbose))
 
 

@@ -63,9 +63,16 @@ def render_person(
     seen = _fragments_at(fragments, keypoints_2d, width).interpolate(person.vertices)
     visible = np.linalg.norm(seen - person.body.keypoints.at(person.betas), axis=1) < _FLESH_M
     return Render(
-        person, background, parts, camera, local_rotations, translation,
-        keypoints_3d, keypoints_2d, visible,
-    )  # fmt: skip
+        person=person,
+        image=background,
+        parts=parts,
+        camera=camera,
+        local_rotations=local_rotations,
+        translation=translation,
+        keypoints_3d=keypoints_3d,
+        keypoints_2d=keypoints_2d,
+        visible=visible,
+    )
 
 
 def draw(
@@ -98,4 +105,4 @@ def _framing(
 def _fragments_at(fragments: Fragments, points: np.ndarray, width: int) -> Fragments:
     x, y = np.round(points).astype(int).T
     rows = np.searchsorted(fragments.pixels[:-1], y * width + x)
-    return Fragments(*(values[rows] for values in vars(fragments).values()))
+    return Fragments(fragments.pixels[rows], fragments.corners[rows], fragments.barycentrics[rows])

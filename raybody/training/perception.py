@@ -43,8 +43,9 @@ class Perception:
         anew = self.anew or not is_known
         loss = recipe.loss(lambda: base.module("person-large"))
         plan = overridden(recipe.plan if anew else recipe.onwards, self.overrides)
-        if anew:  # fails here, before Ray starts
-            (dinov2_checkpoint if self.role == "person-large" else mobilenet_checkpoint)()
+        if anew:
+            download = dinov2_checkpoint if self.role == "person-large" else mobilenet_checkpoint
+            download()  # fails here, before Ray starts
 
         def prepare(_: Folder, on_fault: OnFault) -> Task:
             torch.manual_seed(self.seed)
@@ -63,10 +64,8 @@ class Perception:
                 rows["after"] = scores(trained)
                 return {f"{len(validation['inputs'])} held-out samples of the training data": rows}
 
-            return Task(
-                network, loss, plan, stream, validation, finish,
-                calibration=calibration_of(validation),
-            )  # fmt: skip
+            calibration = calibration_of(validation)
+            return Task(network, loss, plan, stream, validation, finish, calibration=calibration)
 
         folders = {f"--data {one.folder}": one.folder for one in data.training}
         folders |= {"--backgrounds": data.backgrounds.folder} if data.backgrounds.folder else {}
@@ -76,9 +75,15 @@ class Perception:
             "model_labels": self.model_labels, "seed": self.seed, **vars(self.overrides),
         }  # fmt: skip
         return Job(
-            self.role, recipe.architecture, base.body, base, data.description,
-            settings, folders, prepare,
-        )  # fmt: skip
+            role=self.role,
+            architecture=recipe.architecture,
+            body=base.body,
+            base=base,
+            data=data.description,
+            settings=settings,
+            folders=folders,
+            prepare=prepare,
+        )
 
 
 def calibration_of(samples: Samples) -> list[Sample]:

@@ -80,10 +80,8 @@ class Phase1:
                 stream, held_out = MaskSamples(bodies.target, self.seed), f"unseen {_MASKS}"
                 validation = next(MaskSamples(bodies.target, 0, "test", 512)(0, on_fault))
             else:
-                validation, held_out = (
-                    data.validation(encoder, on_fault),
-                    data.held_out_description,
-                )
+                validation = data.validation(encoder, on_fault)
+                held_out = data.held_out_description
 
             def finish(trained: torch.nn.Module) -> dict[str, Any]:
                 scores = score_network(trained, bodies.target, validation, fit_spread=True)
@@ -99,6 +97,14 @@ class Phase1:
         }  # fmt: skip
         settings |= {"weights": base.id} if self.onwards else {}
         return Job(
-            role, architecture, bodies.target, base, description,
-            settings, data.folders, prepare, choice, data.subjects,
-        )  # fmt: skip
+            role=role,
+            architecture=architecture,
+            body=bodies.target,
+            base=base,
+            data=description,
+            settings=settings,
+            folders=data.folders,
+            prepare=prepare,
+            phase1_data=choice,
+            subjects=data.subjects,
+        )

@@ -71,7 +71,7 @@ class Phase2:
         description = f"{len(trained)} subjects of {name}"
         if recipe.replay_share:
             description += f"; {recipe.replay_share:.0%} replayed from {earlier.description}"
-        folders = {f"phase 1's {name}": folder for name, folder in earlier.folders.items()}
+        folders = {f"phase 1's {option}": folder for option, folder in earlier.folders.items()}
         folders |= {"--data": data.folder} if self.data else {}
         subjects = earlier.subjects.union(
             base.card.networks["shape"].training.subjects or (),
@@ -84,9 +84,17 @@ class Phase2:
             **vars(self.overrides),
         }  # fmt: skip
         return Job(
-            "shape", architecture, base.body, base, description,
-            settings, folders, tuning.prepare, choice, subjects,
-        )  # fmt: skip
+            role="shape",
+            architecture=architecture,
+            body=base.body,
+            base=base,
+            data=description,
+            settings=settings,
+            folders=folders,
+            prepare=tuning.prepare,
+            phase1_data=choice,
+            subjects=subjects,
+        )
 
     def _divide(self, data: DataSet) -> tuple[list[RecordedSubject], list[RecordedSubject]]:
         subjects = find_subjects(data, self.references, self.labels)
@@ -196,10 +204,9 @@ class _FineTuning:
 
     def _test_samples(self, subjects: list[RecordedSubject], on_fault: OnFault) -> Samples:
         """Empty unless the data gives their true shapes, in a body model that is at hand."""
+        candidates = [clip for subject in subjects for clip in subject.clips]
         clips = []
-        for clip in spread_over(
-            [c for subject in subjects for c in subject.clips], _MAX_TEST_CLIPS
-        ):
+        for clip in spread_over(candidates, _MAX_TEST_CLIPS):
             with skipping_faults(clip, on_fault), suppress(BodyError):
                 if (shape := clip.open().shape) and shape.resolve(self.bodies):
                     clips.append(clip)

@@ -88,7 +88,14 @@ class Pose:
         settings = {"job": "pose", "body": body.id, "data": data, "seed": self.seed}
         settings |= {"weights": base.id} if self.data else {}
         return Job(
-            "pose", architecture, body, base, data, settings | vars(self.overrides), {}, prepare
+            role="pose",
+            architecture=architecture,
+            body=body,
+            base=base,
+            data=data,
+            settings=settings | vars(self.overrides),
+            folders={},
+            prepare=prepare,
         )
 
 

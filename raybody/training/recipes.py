@@ -13,7 +13,14 @@ from raybody.training.task import Optimisation
 
 RecipeName = Literal["default", "paper"]
 
-LIFTER = Optimisation(3000, 512, 2.5e-3, 0.05, reuse=6, buffer_size=400_000)
+LIFTER = Optimisation(
+    steps=3000,
+    batch_size=512,
+    learning_rate=2.5e-3,
+    weight_decay=0.05,
+    reuse=6,
+    buffer_size=400_000,
+)
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,24 @@ def overridden(plan: Optimisation, given: Overrides) -> Optimisation:
 def recipe_for(name: RecipeName, architecture: str, phase: Literal[1, 2]) -> Recipe:
     if name == "paper":
         # The paper names no optimiser or rate.
-        plan = Optimisation(1, 64, 1e-4, 0.0, reuse=1, buffer_size=8192, augment=flip_and_shift)
+        plan = Optimisation(
+            steps=1,
+            batch_size=64,
+            learning_rate=1e-4,
+            weight_decay=0.0,
+            reuse=1,
+            buffer_size=8192,
+            augment=flip_and_shift,
+        )
         epochs = 100 if phase == 1 else 50
         return Recipe(
             plan, Sampling(every=3), epochs, squared_betas_only=True, trains_on_reference=False
         )
     plan = Optimisation(
-        1000,
-        64,
-        2e-3,
-        0.05,
+        steps=1000,
+        batch_size=64,
+        learning_rate=2e-3,
+        weight_decay=0.05,
         reuse=12,
         buffer_size=60_000,
         augment=flip_and_shift,

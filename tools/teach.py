@@ -8,7 +8,7 @@ It adds to LABELS, and goes on where it stopped. Large people come first. It use
 import argparse
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,7 +78,7 @@ class Prompts(Dataset[dict[str, np.ndarray]]):
         }
 
 
-def add_masks(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterator[None]:
+def add_masks(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Generator[None]:
     config: Any = Sam2Config.from_pretrained(source)
     config.vision_config.backbone_feature_sizes = [[SAM_SIDE // n] * 2 for n in (4, 8, 16)]
     config.prompt_encoder_config.image_size = SAM_SIDE
@@ -133,7 +133,7 @@ def checked_mask(prompt: dict[str, np.ndarray], logits: np.ndarray) -> RunLength
     return encode_mask(resample(logits, crop_from_image, size, beyond=-10) > 0)
 
 
-def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterator[None]:
+def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Generator[None]:
     detr = DetrForObjectDetection.from_pretrained(source).eval().to(DEVICE)
     standardise = Standardise().to(DEVICE)
     for photo in map(labels.added_to, data):
@@ -178,7 +178,7 @@ def main() -> None:
             if time.monotonic() > deadline:
                 break
     finally:
-        del steps  # waits for the masks that are still being encoded
+        steps.close()  # waits for the masks that are still being encoded
         options.labels.write_bytes(labels.to_bytes())
     masks = sum(len(own.masks) for own in labels.photos.values())
     print(f"{options.labels} has {masks} masks, and labels for {len(labels.photos)} photos")

@@ -98,7 +98,8 @@ def shape(
             errors = render_errors(pipeline, config, seed, count or 300, known_height, update)
         _report_shape(errors, "unseen rendered people", faults, folder)
         return
-    name = describe(found := open_data(data))
+    found = open_data(data)
+    name = describe(found)
     if cross_validate:
         from raybody.training import cross_validation
         from raybody.training.job import new_run_folder

@@ -88,7 +88,8 @@ def _export_tracks(
     for row in reader.videos(counted(reader.files, len(reader.files), "files")):
         tracks = [conversion.track(track) for track in row.tracks]
         write_motion_files(out, safe_path(row.path), tracks, conversion.target, kinds)
-        videos, track_count = videos + bool(tracks), track_count + len(tracks)
+        videos += bool(tracks)
+        track_count += len(tracks)
     for warning in reader.warnings():
         notify(warning)
     results.print(printable(f"Exported {track_count} tracks of {videos} videos to {out}"))

@@ -55,7 +55,8 @@ def lift(
             people, failed = people + 1, failed + bool(row["error"])
     text.write(b"]\n")
     if target:
-        target[0].write(target[1], text.getvalue())
+        folder, name = target
+        folder.write(name, text.getvalue())
     else:
         sys.stdout.buffer.write(text.getvalue())
         sys.stdout.flush()
@@ -91,8 +92,10 @@ def _camera(person: "MarkedPerson", focal_px: float | None, size: str | None) ->
 
     if focal_px is None:
         return None
-    typed = re.fullmatch(r"\s*(\d+)\s*[x\u00d7*,]\s*(\d+)\s*", (size or "").lower())
-    sides = (float(typed[1]), float(typed[2])) if typed else None if size else person.image_size
+    sides = person.image_size
+    if size:
+        typed = re.fullmatch(r"\s*(\d+)\s*[x\u00d7*,]\s*(\d+)\s*", size.lower())
+        sides = (float(typed[1]), float(typed[2])) if typed else None
     if sides is None:
         raise RaybodyError("--focal-length needs the image's size. Give --image-size 1920x1080.")
     return Camera(focal_px, (sides[0] / 2, sides[1] / 2))

@@ -40,11 +40,8 @@ def render(
     from raybody.synthesis.filming import Filming
     from raybody.synthesis.renders import RenderConfig, render_people, seeded
 
-    folder, bodies, photos = (
-        open_new_folder(out),
-        BodyFamily.open(body),
-        Backgrounds.open(backgrounds),
-    )
+    folder = open_new_folder(out)
+    bodies, photos = BodyFamily.open(body), Backgrounds.open(backgrounds)
     worn = options.parse_outfits(outfits)
     poses = None if mocap is None else open_mocap(mocap, notify)
     if layout == "photos":

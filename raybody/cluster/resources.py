@@ -73,7 +73,8 @@ class Cluster:
         if use_gpu and workers > self.gpus:
             raise RaybodyError(f"--workers is {workers}, but Ray has {self.gpus} GPUs.")
         share = self.cpus / 2 / workers
-        cpus = float(min(int(share), 2 if use_gpu else 4)) or int(share * 100) / 100
+        most = 2 if use_gpu else 4
+        cpus = float(min(int(share), most)) if share >= 1 else int(share * 100) / 100
         return TrainingBudget(workers, use_gpu, cpus, min(1.0, self.cpus / 4))
 
     def require_shared(self, folder: Folder, what: str) -> None:

@@ -65,10 +65,11 @@ class Conversion:
         if not self._mapping_for(track.shape):
             return track
         people = (track.person_in(frame) for frame in track.frames)
-        converted = (self.person(person) for person in people if person)
-        names = ("global_orient", "body_pose", "transl")
-        rows = [[getattr(person, name) for name in names] for person in converted]
-        changed = dict(zip(names, map(np.stack, zip(*rows, strict=True)), strict=True))
+        converted = [self.person(person) for person in people if person]
+        changed = {
+            name: np.stack([getattr(person, name) for person in converted])
+            for name in ("global_orient", "body_pose", "transl")
+        }
         return track.model_copy(update=changed | {"shape": self.shape(track.shape)})
 
     def row(self, row: Row) -> Row:

@@ -50,7 +50,8 @@ def register(source: BodyModel, target: BodyModel) -> Registration:
     tree = KDTree(_with_sides(source_skin.points.template, source_skin))
     source_normals = unit(face_normals(source))
 
-    betas, rotations = np.zeros(BETAS), (first_guess := _aimed_limbs(source, target))
+    first_guess = _aimed_limbs(source, target)
+    betas, rotations = np.zeros(BETAS), first_guess
     shift = np.mean(source_limbs.template - limbs.posed(betas, rotations), axis=0)
     for _ in range(_ROUNDS):
         points = skin.posed(betas, rotations) + shift

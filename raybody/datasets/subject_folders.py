@@ -19,12 +19,11 @@ _MAX_SCAN_BYTES = 1 << 20
 
 
 def find(folder: Folder, files: dict[str, FileInfo]) -> DataSet | None:
-    scans = {
-        subject: _read_scan(folder, name)
-        for name in files
-        for subject, _, rest in [name.partition("/")]
-        if rest.lower() == "betas.json"
-    }
+    scans = {}
+    for name in files:
+        subject, _, rest = name.partition("/")
+        if rest.lower() == "betas.json":
+            scans[subject] = _read_scan(folder, name)
     data = DataSet("subject folders", folder, [], scanned_subjects=frozenset(map(as_utf8, scans)))
     for name, file in files.items():
         if has_image_extension(name) or has_video_extension(name):

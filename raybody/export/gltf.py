@@ -32,9 +32,8 @@ def to_glb(
     translation: Float[np.ndarray, " 3"],
 ) -> bytes:
     """The armature is moved up or down until the body's lowest point is on the ground."""
-    skeleton = pose_skeleton(
-        body.joints.at(betas), rotations := matrix_from_axis_angle(axis_angles)
-    )
+    rotations = matrix_from_axis_angle(axis_angles)
+    skeleton = pose_skeleton(body.joints.at(betas), rotations)
     posed = skeleton.skin(body.vertices.at(betas), body.skin_weights) + translation
     stage = _Stage(body)
     figure = stage.add_figure(betas, rotations, skeleton.joints[0] + translation)

@@ -94,8 +94,9 @@ class Exporter:
                 people = {number: self._conversion.person(one) for number, one in people.items()}
             for file in files:
                 file.add(row, people)
-            for number, person in people.items() if self._mesh_formats else ():
-                self._write_person(f"meshes/{safe_path(row.path)}.{number}", row, person)
+            if self._mesh_formats:
+                for number, person in people.items():
+                    self._write_person(f"meshes/{safe_path(row.path)}.{number}", row, person)
             self.counts.update(images=1, people=len(people))
         for file in files:
             file.write(self._out)

@@ -37,7 +37,8 @@ def write_motion_files(
     out: Folder, stem: str, tracks: list[Track], body: BodyModel, kinds: Collection[str]
 ) -> None:
     for kind in get_args(MotionFormat):
-        for track in tracks if kind in kinds else ():
-            out.write(f"{stem}.{track.id}.{kind}", motion_file(track, body, kind))
+        if kind in kinds:
+            for track in tracks:
+                out.write(f"{stem}.{track.id}.{kind}", motion_file(track, body, kind))
     if tracks and "glb" in kinds:
         out.write(stem + SCENE_SUFFIX, scene_file(tracks, body))

@@ -51,7 +51,8 @@ def read_annotations(
     data = folder.read_within(name, MAX_FILE_BYTES)
     try:
         with reading(location, "COCO's JSON, or a Parquet table of boxes"):
-            yield from (_from_parquet if data.startswith(b"PAR1") else _from_coco)(data, notify)
+            read = _from_parquet if data.startswith(b"PAR1") else _from_coco
+            yield from read(data, notify)
     except (pa.ArrowException, OSError) as error:
         raise AnnotationError(f"{location} is damaged. Save it again.") from error
     except (KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -50,7 +50,8 @@ def write_report(summary: Summary, previews: int, body: BodyModel, units: Units 
 
     def shown(name: str, pick: Pick) -> tuple[str, Pick, str] | None:
         with suppress(StorageError):  # a picture is not worth the job
-            if jpeg := folder.read(name) if name in present else _draw(pick, summary, body, units):
+            jpeg = folder.read(name) if name in present else _draw(pick, summary, body, units)
+            if jpeg:
                 if name not in present:
                     folder.write(name, jpeg)
                 return as_utf8(pick.file.name), pick, base64.b64encode(jpeg).decode()

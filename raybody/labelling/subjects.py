@@ -48,9 +48,7 @@ def _grouped(
         file = paths.find(path)
         if file is None and path.startswith("# "):
             if subject:
-                notify(
-                    f"Line {line} of --subjects is taken as a comment, as it starts with #."
-                )
+                notify(f"Line {line} of --subjects is taken as a comment, as it starts with #.")
             continue
         if file is None:
             hint = "" if path.isascii() else " If it is garbled here, save the file as UTF-8."

@@ -81,7 +81,8 @@ class Labeller:
         try:
             if not self._is_started:
                 self._start()  # here, so that the driver hears of a failure in our own words
-            outcome = (self._fuse if assignment.shard.subjects else self._label)(assignment)
+            is_of_subjects = bool(assignment.shard.subjects)
+            outcome = self._fuse(assignment) if is_of_subjects else self._label(assignment)
         except RaybodyError as error:
             outcome = Outcome(assignment.shard.part, failure=error)
         return {"outcome": outcome}
@@ -185,8 +186,7 @@ class Labeller:
             if old and _still_holds(old, subject):
                 labels.append(old)
                 continue
-            errors: list[RaybodyError] = []
-            row = self._subject_row(subject, errors)
+            row, errors = self._subject_row(subject)
             is_provisional |= any(isinstance(error, StorageError) for error in errors)
             unfetched = list(filter(is_storage_fault, errors))
             if old and not old.row.error:  # as good a row cannot be made without an archived photo
@@ -200,18 +200,19 @@ class Labeller:
         place = assignment.place_of(provisional(shard.part) if is_provisional else shard.part)
         return Outcome(shard.part, place, write_part(self._out, place, labels, digest))
 
-    def _subject_row(self, subject: Subject, errors: list[RaybodyError]) -> SubjectRow:
-        messages, names = [], []
+    def _subject_row(self, subject: Subject) -> tuple[SubjectRow, list[RaybodyError]]:
+        """With every error on the way. The row names only the first."""
+        unread: dict[str, RaybodyError] = {}
+        names: list[str] = []  # grows as the photos stream, so that they are never all in memory
 
         def readable() -> Iterator[Photo | bytes]:
             photos = self._photos(subject.files, self._backend.prepare_view)
             for file, photo in zip(subject.files, photos, strict=True):
-                if not isinstance(photo, RaybodyError):
+                if isinstance(photo, RaybodyError):
+                    unread[file.name] = photo
+                else:
                     names.append(as_utf8(file.name))
                     yield photo
-                else:
-                    errors.append(photo)
-                    messages.append(as_utf8(f"{file.name}: {photo}"))
 
         row: SubjectRow | RaybodyError
         try:
@@ -219,13 +220,20 @@ class Labeller:
         except EvidenceError as error:
             row = error
         if isinstance(row, RaybodyError):
-            errors.append(row)
-            return SubjectRow(
-                subject=subject.name, status="error", error=str(row), images=0,
-                model_id=self._backend.model_id, **vars(subject.known),
-            )  # fmt: skip
-        status = "ok" if row.shape else "error"
-        return row.model_copy(update={"status": status, "error": messages[0]}) if messages else row
+            failed = SubjectRow(
+                subject=subject.name,
+                status="error",
+                error=str(row),
+                images=0,
+                model_id=self._backend.model_id,
+                **vars(subject.known),
+            )
+            return failed, [*unread.values(), row]
+        if not unread:
+            return row, []
+        name, cause = next(iter(unread.items()))
+        noted = {"status": "ok" if row.shape else "error", "error": as_utf8(f"{name}: {cause}")}
+        return row.model_copy(update=noted), list(unread.values())
 
     def _photos(self, files: Iterable[FileInfo], decode: Decoder) -> Iterator[Fetched]:
         return in_order(partial(self._fetch, decode), files, _FETCHED_AHEAD * self._in_flight)

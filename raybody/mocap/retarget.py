@@ -115,13 +115,13 @@ def _own_skeleton(
     for joint, parent in enumerate(PARENTS[1:], start=1):
         skeleton[joint] = skeleton[parent]
         if JOINT_NAMES[joint] in source:
-            bone = np.subtract(*(positions[:, source[JOINT_NAMES[j]]] for j in (joint, parent)))
+            start, end = source[JOINT_NAMES[parent]], source[JOINT_NAMES[joint]]
+            bone = positions[:, end] - positions[:, start]
             skeleton[joint] += rotate(global_rotations[:, parent].mT, bone).mean(axis=0)
     return skeleton * _leg_length(body_joints) / _leg_length(skeleton)
 
 
 def _leg_length(joints: Float[np.ndarray, "24 3"]) -> float:
-    legs = joints[
-        [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle")] for side in SIDES]
-    ]
+    chains = [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle")] for side in SIDES]
+    legs = joints[chains]
     return float(np.linalg.norm(np.diff(legs, axis=1), axis=-1).sum())

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from raybody.body.kinematics import mirrored
 from raybody.geometry.rotations import matrix_from_axis_angle, matrix_from_euler
-from raybody.geometry.skeletons import JOINT, joints_named
+from raybody.geometry.skeletons import JOINT, SIDES, joints_named
 from raybody.mocap.pose_set import PoseSet
 
 Poses = Float[np.ndarray, "poses 24 3 3"]
@@ -42,7 +42,7 @@ def measuring_poses(rng: np.random.Generator, count: int) -> Poses:
     # Some stand to attention and some slouch, and the shoulders follow the arms more or less.
     looseness, drooping = rng.uniform(0.3, 1), rng.uniform(-0.05, 0.25)
     poses = np.tile(np.eye(3), (count, len(JOINT), 1, 1))
-    for joints in (joints_named("left"), _RIGHT_SIDE):
+    for side in SIDES:  # each is drawn as a left side
         degrees: dict[str, tuple[str, tuple[Any, ...], tuple[float, ...]]] = {
             "hip": ("yzx", (8, splay, 0), (7, 1, 3)),
             "knee": ("xyz", (3, 0, 0), (3, 0, 1.5)),
@@ -54,10 +54,11 @@ def measuring_poses(rng: np.random.Generator, count: int) -> Poses:
         }
         left = poses.copy()
         for part, (axes, means, spreads) in degrees.items():
-            centres = np.column_stack(np.broadcast_arrays(*means, splay))[:, :3]
+            centres = np.column_stack([np.broadcast_to(mean, count) for mean in means])
             angles = rng.normal(centres, looseness * np.array(spreads))
             left[:, JOINT[f"left_{part}"]] = matrix_from_euler(axes, angles)
-        poses[:, joints] = (left if joints is not _RIGHT_SIDE else mirrored(left))[:, joints]
+        joints = joints_named(side)
+        poses[:, joints] = (left if side == "left" else mirrored(left))[:, joints]
     trunk = [0, *joints_named("spine", "neck", "head")]
     stoops = np.array([(2, 1, 0.5), (3.5, 2, 1), (3, 2, 1), (3, 2, 1), (7, 4, 2), (7, 4, 2)])
     poses[:, trunk] = matrix_from_euler("xyz", rng.normal(0, looseness * stoops, (count, 6, 3)))

@@ -34,8 +34,9 @@ class Dressing:
     ) -> None:
         self._cloth_m = cloth_m
         self._body, self._rng = body, rng
+        skin_points = body.vertices.at(betas)
         # Column by column, because nearly everything here reads one axis of every vertex.
-        self._skin = self._outermost = np.asfortranarray(skin_points := body.vertices.at(betas))
+        self._skin = self._outermost = np.asfortranarray(skin_points)
         self._normals = np.asfortranarray(vertex_normals(skin_points, body.faces))
         self._joints = body.joints.at(betas)
         self._eye = body.keypoints.at(betas)[KEYPOINT["left_eye"]]
@@ -125,25 +126,19 @@ class Dressing:
         """A rounded box on the back, or beside one hip."""
         rng, y = self._rng, self._skin[:, _Y]
         if is_backpack:
-            top, size = (
-                self._at("left_shoulder", _Y) - 0.02,
-                rng.uniform((0.12, 0.3, 0.06), (0.17, 0.5, 0.12)),
-            )
+            top = self._at("left_shoulder", _Y) - 0.02
+            size = rng.uniform((0.12, 0.3, 0.06), (0.17, 0.5, 0.12))
             back = self._outermost[(y < top) & (y > top - 0.3) & (self._arms < 0.5), _Z].min()
             centre, joint = (0, back - 0.8 * size[2]), "spine3"
         else:
-            top, size = (
-                self._hip_y + rng.uniform(-0.05, 0.15),
-                rng.uniform((0.03, 0.15, 0.08), (0.07, 0.35, 0.2)),
-            )
+            top = self._hip_y + rng.uniform(-0.05, 0.15)
+            size = rng.uniform((0.03, 0.15, 0.08), (0.07, 0.35, 0.2))
             side = abs(self._outermost[abs(y - self._hip_y) < 0.1, _X]).max() + 0.7 * size[0]
             centre, joint = (rng.choice([-1, 1]) * side, self._at("pelvis", _Z)), "pelvis"
         ring_y, angle = _tube_grid(top, top - size[1])
         girth = np.sqrt(np.clip(1 - (2 * (top - ring_y) / size[1] - 1) ** 6, 0, 1))
-        x, z = (
-            centre[0] + girth * size[0] * np.cos(angle),
-            centre[1] + girth * size[2] * np.sin(angle),
-        )
+        x = centre[0] + girth * size[0] * np.cos(angle)
+        z = centre[1] + girth * size[2] * np.sin(angle)
         whole = np.ones_like(angle)
         self._tubes.append(_tube(np.stack([x, ring_y, z], axis=1), {joint: whole}, whole, material))
 

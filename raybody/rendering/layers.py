@@ -23,10 +23,8 @@ class Layer:
         for cover in covers:
             bits = bits + bits + cover.view(np.uint8)
         faces, used = _faces_left(self.faces, bits)
-        vertices, weights = (
-            self.vertices.T.take(used, axis=1).T,
-            self.skin_weights.take(used, axis=0),
-        )
+        vertices = self.vertices.T.take(used, axis=1).T
+        weights = self.skin_weights.take(used, axis=0)
         return Layer(vertices, faces, weights, self.inside_hem_m.take(used), self.material)
 
 

@@ -15,7 +15,7 @@ from raybody.geometry.rotations import matrix_from_euler
 from raybody.mocap.pose_set import Split, cmu_poses
 from raybody.mocap.sampling import measuring_poses, sample_poses
 from raybody.rendering.garments import CLOTH_M
-from raybody.rendering.outfits import OUTFITS, DressedBody, dress
+from raybody.rendering.outfits import OUTFITS, DressedBody, Outfit, dress
 from raybody.rendering.rasteriser import rasterise
 from raybody.samples.outlines import sample_outline, with_outline
 from raybody.samples.stream import Samples
@@ -51,7 +51,8 @@ def person_masks(
 ) -> Iterator[Bool[np.ndarray, "height width"]]:
     """Someone who is measured is seen from the front, a side, the back and the other side."""
     if rng.random() < _SHARE_MEASURING:
-        outfit, poses = OUTFITS[int(rng.random() < 0.1)], measuring_poses(rng, VIEWS_PER_PERSON)
+        outfit: Outfit = "regular" if rng.random() < 0.1 else "tight"
+        poses = measuring_poses(rng, VIEWS_PER_PERSON)
         yaws = rng.normal((0, 90, int(rng.choice([0, 180])), 270), 7)
     else:
         outfit, yaws = OUTFITS[rng.integers(len(OUTFITS))], rng.uniform(0, 360, VIEWS_PER_PERSON)

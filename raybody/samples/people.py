@@ -19,7 +19,13 @@ from raybody.samples.stream import Samples, stacked
 from raybody.samples.truth import Frame, TruePerson
 
 _CROPS_PER_FRAME = 2  # decoding costs as much as cropping
-_TURNED, _CUT, _COUNTER, _IN_FRONT, _BEHIND, _BLOB, _COARSE = 0.55, 0.27, 0.35, 0.2, 0.15, 0.3, 0.1
+# The chance of each change.
+_TURNED = 0.55
+_CUT = 0.27
+_COUNTER = 0.35  # of a cut from below
+_IN_FRONT, _BEHIND = 0.2, 0.15  # somebody else
+_BLOB = 0.3
+_COARSE = 0.1
 _FAR = 1e6
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
@@ -100,13 +106,13 @@ def _roughly_cropped(
 def _outline(person: TruePerson) -> Float[np.ndarray, "points 2"]:
     """Points whose box is the person's, however they are turned."""
     if person.mask is not None:
-        contours, _ = cv2.findContours(person.mask >> 7, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        inside = _binary(person.mask)
+        contours, _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if sum(map(len, contours)) > 8:
             outline = np.concatenate(contours)[:, 0] + 0.5
             own = bounding_box(outline)
-            return (outline - own[:2]) / (size_of(own) + 1e-6) * size_of(person.box) + person.box[
-                :2
-            ]
+            shares = (outline - own[:2]) / (size_of(own) + 1e-6)
+            return shares * size_of(person.box) + person.box[:2]
     return centre_of(person.box) + _ROUNDED_SQUARE * size_of(person.box) / 2
 
 
@@ -118,10 +124,12 @@ def _window(whole: Box, person: TruePerson, rng: np.random.Generator) -> tuple[B
     if rng.random() > _CUT or not (placed >= 8 or height > 2 * width):
         return window, False
     side = rng.choice(4, p=(0.08, 0.08, 0.08, 0.76))
-    kept = rng.uniform(0.3, 0.9) if side == 3 and height > 1.3 * width else rng.uniform(0.65, 0.95)
+    is_from_below = side == 3
+    is_tall = height > 1.3 * width
+    kept = rng.uniform(0.3, 0.9) if is_from_below and is_tall else rng.uniform(0.65, 0.95)
     opposite = whole[(side + 2) % 4]
     window[side] = opposite + kept * (whole[side] - opposite)
-    return window, side == 3 and rng.random() < _COUNTER
+    return window, is_from_below and rng.random() < _COUNTER
 
 
 def _cut(crop: Frame, window: Box, obstacle: np.ndarray | None, rng: np.random.Generator) -> Frame:
@@ -175,9 +183,13 @@ def _beside(
     scale = rng.uniform(0.7, 1.3)
     offset = rng.uniform((0.22, -0.05), (0.5, 0.35)) * np.array([rng.choice((-1, 1)), 1])
     moving = scaling(scale, ((1 - scale) / 2 + offset) * CROP_SIZE)[:2]
-    return cv2.warpAffine(pixels, moving, CROP_SIZE), np.right_shift(
-        cv2.warpAffine(mask, moving, CROP_SIZE), 7
-    )
+    cover = _binary(cv2.warpAffine(mask, moving, CROP_SIZE))
+    return cv2.warpAffine(pixels, moving, CROP_SIZE), cover
+
+
+def _binary(mask: np.ndarray) -> np.ndarray:
+    """0 or 1, as OpenCV takes a mask."""
+    return (mask > 127).view(np.uint8)
 
 
 def _texture(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,10 +7,7 @@ import numpy as np
 
 from raybody.body.model import BodyModel
 from raybody.datasets.clips import OnFault
-from raybody.geometry.skeletons import (
-    KEYPOINTS,
-    LIMB_KEYPOINTS,
-)
+from raybody.geometry.skeletons import KEYPOINTS, LIMB_KEYPOINTS
 from raybody.mocap.pose_set import PoseSet, Split
 from raybody.pose.lifter import ARCHITECTURE, READINGS, Reading
 from raybody.pose.view import View

@@ -114,9 +114,8 @@ class Clips:
         with skipping_faults(clip, on_fault):
             recording = clip.open()
             label = self._label(clip, recording)
-            for frame in recorded_frames(
-                recording, self.sampling.frames(recording.frame_count, rng)
-            ):
+            wanted = self.sampling.frames(recording.frame_count, rng)
+            for frame in recorded_frames(recording, wanted):
                 yield replace(frame, label=label)
 
     def _label(self, clip: Clip, recording: Recording) -> ShapeLabel:

@@ -27,9 +27,11 @@ def network_inputs[T](samples: Mapping[str, T]) -> list[T]:
 def joined(parts: Iterable[Samples]) -> Samples:
     """Empty if there are no parts."""
     parts = [part for part in parts if part]
-    return {name: np.concatenate([part[name] for part in parts]) for name in (parts or [{}])[0]}
+    if not parts:
+        return {}
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def stacked(rows: list[Samples]) -> Samples:
     """Empty if there are no rows."""
-    return {name: np.stack([row[name] for row in rows]) for name in (rows or [{}])[0]}
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]} if rows else {}

@@ -19,6 +19,7 @@ PointFlags = Bool[np.ndarray, "people 23"]
 
 _FEET = slice(KEYPOINTS.stop, None)
 _ARMS_AND_LEGS = [7, 8, 9, 10, 13, 14, 15, 16]
+# Left and right are confused in the legs and feet, in the arms, or everywhere below the face.
 _SWAPS = ((np.arange(13, 23), 0.02), (np.arange(7, 11), 0.005), (np.arange(5, 23), 0.008))
 # The person network's median error on a visible point of COCO train2017. The feet are a guess.
 _ERRORS_M = np.array(

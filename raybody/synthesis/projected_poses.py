@@ -70,9 +70,8 @@ def poses_before_cameras(
 
 def _with_feet(body: BodyModel, rotations: Rotations, keypoints: Keypoints) -> Points:
     ankles = [KEYPOINT["left_ankle"]] * 3 + [KEYPOINT["right_ankle"]] * 3
-    turns = pose_skeleton(body.joints.template, rotations).global_rotations[
-        :, joints_named("ankle")
-    ]
+    skeleton = pose_skeleton(body.joints.template, rotations)
+    turns = skeleton.global_rotations[:, joints_named("ankle")]
     offsets = (body.feet.template - body.keypoints.template[ankles]).reshape(2, 3, 3)
     return np.hstack([keypoints, keypoints[:, ankles] + (offsets @ turns.mT).reshape(-1, 6, 3)])
 
@@ -100,11 +99,8 @@ def _on_performers(
     for joints, share in ((ARMS, 0.15), (ARMS[::2], 0.07)):
         borrowing = np.flatnonzero(rng.random(count) < share)[:, None]
         axis_angles[borrowing, joints] = mocap.axis_angles[others[borrowing], joints]
-    wobble = (
-        0.15
-        * rng.random((count, 1, 1)) ** 4
-        * np.where(np.isin(range(24), ARMS), 1.5, 0.7)[:, None]
-    )
+    looseness = np.where(np.isin(range(24), ARMS), 1.5, 0.7)[:, None]
+    wobble = 0.15 * rng.random((count, 1, 1)) ** 4 * looseness
     rotations = matrix_from_axis_angle(axis_angles + wobble * rng.normal(size=axis_angles.shape))
     skeletons = mocap.skeletons[mocap.clip_numbers[np.where(rng.random(count) < 0.9, rows, others)]]
     skeletons = _varied(skeletons, rng)

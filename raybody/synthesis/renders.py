@@ -70,14 +70,14 @@ def render_people(
                 background = config.backgrounds.sample(rng, (config.size, config.size))
                 if previous and rng.random() < config.bystander_share:
                     _add_bystander(background, previous, rng)
-                yield (previous := render_person(person, pose, background, rng))
+                previous = render_person(person, pose, background, rng)
+                yield previous
 
 
 def _add_bystander(background: Pixels, other: Render, rng: np.random.Generator) -> None:
     size, scale = len(background), rng.uniform(0.5, 1)
-    x, y = size * (
-        (1 - scale) / 2 + rng.uniform((0.15, -0.1), (0.4, 0.05)) * (int(rng.choice([-1, 1])), 1)
-    )
+    offset = rng.uniform((0.15, -0.1), (0.4, 0.05)) * (int(rng.choice([-1, 1])), 1)
+    x, y = size * ((1 - scale) / 2 + offset)
     cut_out = np.dstack([other.image, other.parts])
     moved = cv2.warpAffine(
         cut_out, np.array([[scale, 0, x], [0, scale, y]]), (size, size), flags=cv2.INTER_NEAREST

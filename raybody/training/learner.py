@@ -1,7 +1,6 @@
 """The optimisation itself, in plain torch. It joins the process group if there is one."""
 
 from collections import defaultdict
-from functools import partial
 from typing import Literal
 
 import torch
@@ -137,14 +136,14 @@ def _optimisers(network: nn.Module, plan: Optimisation) -> dict[_Kind, torch.opt
         factor = plan.rate_factor(name) if plan.rate_factor else 1.0
         if parameter.requires_grad_(factor > 0).requires_grad:
             by_kind[_kind_of(parameter, plan)][factor].append(parameter)
-    makers = {"adamw": partial(torch.optim.AdamW, fused=True), "muon": Muon}
-    return {
-        kind: makers[kind](
-            [{"params": own, "factor": factor} for factor, own in by_factor.items()],
-            weight_decay=plan.weight_decay,
-        )
-        for kind, by_factor in by_kind.items()
-    }
+    optimisers: dict[_Kind, torch.optim.Optimizer] = {}
+    for kind, by_factor in by_kind.items():
+        groups = [{"params": own, "factor": factor} for factor, own in by_factor.items()]
+        if kind == "muon":
+            optimisers[kind] = Muon(groups, plan.weight_decay)
+        else:
+            optimisers[kind] = torch.optim.AdamW(groups, weight_decay=plan.weight_decay, fused=True)
+    return optimisers
 
 
 def _kind_of(parameter: Tensor, plan: Optimisation) -> _Kind:

@@ -94,9 +94,8 @@ def _completed(model: MultiviewModel, points: Skeletons, confidence: np.ndarray)
     given[given.sum(axis=1) < 2] = True
     for pattern in np.unique(given[~given.all(axis=1)], axis=0):
         people = np.flatnonzero((given == pattern).all(axis=1))
-        theirs = candidates - np.tensordot(candidates, pattern / pattern.sum(), (1, 0))[
-            :, None
-        ].astype("f4")
+        middles = np.tensordot(candidates, pattern / pattern.sum(), (1, 0)).astype("f4")
+        theirs = candidates - middles[:, None]
         known = theirs[:, pattern].reshape(len(theirs), -1)
         norms = np.sqrt(np.vecdot(known, known)) + 1e-6
         centres = points[people][:, pattern].mean(axis=1, keepdims=True)

@@ -34,11 +34,8 @@ class MultiviewModel:
         parallel_map: Callable[[Callable[[int], Mixtures], range], Iterable[Mixtures]] = map,
     ) -> "MultiviewModel":
         joints = normalised(keypoints[:, LIMB_KEYPOINTS])[0].astype(np.float32)
-        parts = parallel_map(lambda view: Mixtures.fit(seen_from(joints, view)), range(VIEWS))
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(
-            keypoints, axis_angles, Mixtures(*map(np.concatenate, columns)), fit_limits(joints)
-        )
+        by_view = parallel_map(lambda view: Mixtures.fit(seen_from(joints, view)), range(VIEWS))
+        return cls(keypoints, axis_angles, Mixtures.joined(list(by_view)), fit_limits(joints))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "MultiviewModel":

@@ -24,9 +24,8 @@ _SAME_PEAK = 0.2  # torsos
 _PARTS = len(PARENTS)
 _LIMBS = slice(2, None)  # the neck and the pelvis come first, and cannot hide
 _ARE_UNCONNECTED = ~np.eye(_PARTS, dtype=bool)
-_ARE_UNCONNECTED[range(1, _PARTS), PARENTS[1:]] = _ARE_UNCONNECTED[
-    PARENTS[1:], range(1, _PARTS)
-] = 0
+_ARE_UNCONNECTED[range(1, _PARTS), PARENTS[1:]] = False
+_ARE_UNCONNECTED[PARENTS[1:], range(1, _PARTS)] = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,8 @@ def infer_parts(person: Sighting, springs: Springs) -> Parts:
     hiding[_LIMBS] = 0
     states = _with_hidden_states(points, scores, springs)
     chosen = max_product(states, np.hstack([scores, hiding]), springs)
-    placed, confidence, hidden = (values.copy() for values in vars(Parts.of(person)).values())
+    placed, confidence = person.points.copy(), person.confidence.copy()
+    hidden = person.is_hidden[KEYPOINTS].copy()
     hidden[LIMB_KEYPOINTS] = chosen[_LIMBS] >= CANDIDATES
     placed[LIMB_KEYPOINTS] = states[range(_PARTS), chosen][_LIMBS] @ np.linalg.inv(frame).T
     confidence[LIMB_KEYPOINTS] = np.select(
@@ -99,7 +99,8 @@ def _candidates(
     scores = (mass * (heat == cv2.dilate(heat, window))).reshape(-1, 17).T
     scores = scores * person.states[KEYPOINTS, State.VISIBLE, None]
     cells = np.argpartition(-scores, CANDIDATES, axis=1)[:, :CANDIDATES]
-    in_crop = HEATMAP_STRIDE * (np.stack(np.divmod(cells, heat.shape[1])[::-1], axis=-1) + 0.5)
+    rows, columns = np.divmod(cells, heat.shape[1])
+    in_crop = HEATMAP_STRIDE * (np.stack([columns, rows], axis=-1) + 0.5)
     points = transform(person.image_from_crop, in_crop) @ frame.T
     own = (person.points[KEYPOINTS] @ frame.T)[:, None]
     peaks = np.take_along_axis(scores, cells, axis=1)
@@ -129,7 +130,5 @@ def _with_hidden_states(
 ) -> Float[np.ndarray, "parts states 2"]:
     """A hidden part may rest on any of its springs, from where its parent most likely is."""
     likeliest = points[range(_PARTS), scores.argmax(axis=1)]
-    resting = likeliest[np.maximum(PARENTS, 0), None] + np.pad(
-        springs.means, ((1, 0), (0, 0), (0, 0))
-    )
-    return np.hstack([points, resting])
+    offsets = np.pad(springs.means, ((1, 0), (0, 0), (0, 0)))  # the neck has no spring
+    return np.hstack([points, likeliest[np.maximum(PARENTS, 0), None] + offsets])

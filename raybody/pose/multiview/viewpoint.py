@@ -34,6 +34,14 @@ class Mixtures:
         parts = mixture.means_, mixture.precisions_cholesky_, np.log(mixture.weights_)
         return cls(*(part[None].astype(np.float32) for part in parts))
 
+    @classmethod
+    def joined(cls, views: list["Mixtures"]) -> "Mixtures":
+        return cls(
+            np.concatenate([view.means for view in views]),
+            np.concatenate([view.whitening for view in views]),
+            np.concatenate([view.log_weights for view in views]),
+        )
+
     def likeliest_view(self, skeletons: Skeletons) -> Int[np.ndarray, " people"]:
         flat = skeletons.reshape(len(skeletons), -1).astype(np.float32)
         whitening, whitened_means, log_scales = self._constants

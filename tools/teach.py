@@ -8,7 +8,7 @@ It adds to LABELS, and goes on where it stopped. Large people come first. It use
 import argparse
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,13 @@ from raybody.datasets.annotated_photos import open_annotated
 from raybody.datasets.annotations import AnnotatedPhotos, RunLengths
 from raybody.datasets.decoding import encode_mask
 from raybody.datasets.model_labels import ModelLabels, PhotoLabels
-from raybody.geometry.boxes import box_of_mask, centre_of, intersection_over_union, size_of
+from raybody.geometry.boxes import (
+    box_around,
+    box_of_mask,
+    centre_of,
+    intersection_over_union,
+    size_of,
+)
 from raybody.geometry.crops import Pyramid, inverse, resample, scaling, transform
 from raybody.perception.backbones import Standardise
 from raybody.perception.framing import State
@@ -72,7 +78,7 @@ class Prompts(Dataset[dict[str, np.ndarray]]):
         }
 
 
-def add_masks(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterator[None]:
+def add_masks(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Generator[None]:
     config: Any = Sam2Config.from_pretrained(source)
     config.vision_config.backbone_feature_sizes = [[SAM_SIDE // n] * 2 for n in (4, 8, 16)]
     config.prompt_encoder_config.image_size = SAM_SIDE
@@ -127,7 +133,7 @@ def checked_mask(prompt: dict[str, np.ndarray], logits: np.ndarray) -> RunLength
     return encode_mask(resample(logits, crop_from_image, size, beyond=-10) > 0)
 
 
-def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterator[None]:
+def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Generator[None]:
     detr = DetrForObjectDetection.from_pretrained(source).eval().to(DEVICE)
     standardise = Standardise().to(DEVICE)
     for photo in map(labels.added_to, data):
@@ -141,7 +147,7 @@ def add_boxes(data: AnnotatedPhotos, labels: ModelLabels, source: str) -> Iterat
             answer = detr(standardise(torch.tensor(pixels[None], device=DEVICE)))
         scores = answer.logits[0].float().softmax(dim=-1)[:, DETR_PERSON].cpu().numpy()
         centres, sides = np.split(answer.pred_boxes[0].float().cpu().numpy(), 2, axis=1)
-        boxes = np.hstack([centres - sides / 2, centres + sides / 2]) * np.tile(size, 2)
+        boxes = box_around(centres, sides) * np.tile(size, 2)
         own = labels.photos.setdefault(photo.base_name, PhotoLabels())
         known, own.missing = [person.box for person in photo.people], []
         for index in np.argsort(-scores)[: np.sum(scores > POSSIBLE_SCORE)]:
@@ -172,7 +178,7 @@ def main() -> None:
             if time.monotonic() > deadline:
                 break
     finally:
-        del steps  # waits for the masks that are still being encoded
+        steps.close()  # waits for the masks that are still being encoded
         options.labels.write_bytes(labels.to_bytes())
     masks = sum(len(own.masks) for own in labels.photos.values())
     print(f"{options.labels} has {masks} masks, and labels for {len(labels.photos)} photos")

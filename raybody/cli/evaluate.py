@@ -98,7 +98,8 @@ def shape(
             errors = render_errors(pipeline, config, seed, count or 300, known_height, update)
         _report_shape(errors, "unseen rendered people", faults, folder)
         return
-    name = describe(found := open_data(data))
+    found = open_data(data)
+    name = describe(found)
     if cross_validate:
         from raybody.training import cross_validation
         from raybody.training.job import new_run_folder
@@ -107,10 +108,17 @@ def shape(
 
         folder = folder or new_run_folder()
         tuning = Phase2(
-            data, options.split_list(reference), replay=replay, phase1_data=phase1_data,
-            backgrounds=backgrounds, body=body, weights=weights, recipe=recipe,
-            overrides=Overrides(steps, epochs, batch_size), seed=seed,
-        )  # fmt: skip
+            data=data,
+            references=options.split_list(reference),
+            replay=replay,
+            phase1_data=phase1_data,
+            backgrounds=backgrounds,
+            body=body,
+            weights=weights,
+            recipe=recipe,
+            overrides=Overrides(steps=steps, epochs=epochs, batch_size=batch_size),
+            seed=seed,
+        )
         settings = job_config(workers=workers, seed=seed, verbose=verbose)
         with progress_line() as listener:
             errors = cross_validation.cross_validate(
@@ -224,7 +232,7 @@ def keypoints(
     weights: options.Weights = None,
 ) -> None:
     """People found, PCK at 0.2 torso, confidence and masks: from photos, and from true boxes."""
-    from raybody.evaluation.keypoints import score_from_true_boxes, score_keypoints
+    from raybody.evaluation.photos import score_photos
     from raybody.reconstruct import Reconstructor
     from raybody.weights import Weights
 
@@ -236,5 +244,4 @@ def keypoints(
         quality=quality,
         self_occlusion=self_occlusion,
     )
-    print_scores(score_keypoints(model, annotations, split))
-    print_scores(score_from_true_boxes(opened, annotations, split))
+    print_scores(score_photos(model, opened, annotations, split))

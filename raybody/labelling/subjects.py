@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from raybody.errors import RaybodyError
 from raybody.io.storage import FileInfo, Folder, open_file
 from raybody.labelling.source_paths import SourcePaths, normalised
-from raybody.labelling.subjects_csv import Line, read_lines
+from raybody.labelling.subjects_csv import SubjectLine, read_lines
 from raybody.shape.fusion import MAX_VIEWS
 from raybody.shape.known import NOTHING_KNOWN, Known
 
@@ -35,7 +35,10 @@ def read_subjects(
 
 
 def _grouped(
-    records: Iterator[Line], source: Folder, images: list[FileInfo], notify: Callable[[str], None]
+    records: Iterator[SubjectLine],
+    source: Folder,
+    images: list[FileInfo],
+    notify: Callable[[str], None],
 ) -> list[Subject]:
     paths = SourcePaths(source, images)
     owners, known = dict[FileInfo, str](), dict[str, Known]()

@@ -16,7 +16,7 @@ from raybody.geometry.rotations import (
     unit,
 )
 from raybody.geometry.skeletons import JOINT, JOINT_NAMES, PARENTS, SIDES
-from raybody.mocap.motion import Motion
+from raybody.mocap.motion import RigMotion
 from raybody.mocap.rigs import match_rig
 
 _BONES = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
@@ -32,7 +32,7 @@ class Retargeted:
     skeleton: Float[np.ndarray, "24 3"]
 
 
-def retarget(motion: Motion, body: BodyModel) -> Retargeted:
+def retarget(motion: RigMotion, body: BodyModel) -> Retargeted:
     """Limbs point where the rig's do, whatever its rest pose. The trunk copies its rotations."""
     rig, source = match_rig(motion.names)
     if not (
@@ -79,7 +79,7 @@ def from_smpl(axis_angles: Float[np.ndarray, "frames 22 3"], body: BodyModel) ->
     return Retargeted(rotations, body.joints.template - body.joints.template[0])
 
 
-def _in_our_axes(motion: Motion, source: dict[str, int]) -> Motion:
+def _in_our_axes(motion: RigMotion, source: dict[str, int]) -> RigMotion:
     """Exporters differ in which axis is up, for the rest pose and for the motion."""
     at = {name: motion.rest_positions[index] for name, index in source.items()}
     up = _nearest_axis(at["head"] - (at["left_ankle"] + at["right_ankle"]) / 2)
@@ -104,7 +104,7 @@ def _nearest_axis(direction: Float[np.ndarray, " 3"]) -> Float[np.ndarray, " 3"]
 
 
 def _own_skeleton(
-    motion: Motion,
+    motion: RigMotion,
     source: dict[str, int],
     global_rotations: Float[np.ndarray, "frames 24 3 3"],
     body_joints: Float[np.ndarray, "24 3"],
@@ -115,13 +115,13 @@ def _own_skeleton(
     for joint, parent in enumerate(PARENTS[1:], start=1):
         skeleton[joint] = skeleton[parent]
         if JOINT_NAMES[joint] in source:
-            bone = np.subtract(*(positions[:, source[JOINT_NAMES[j]]] for j in (joint, parent)))
+            start, end = source[JOINT_NAMES[parent]], source[JOINT_NAMES[joint]]
+            bone = positions[:, end] - positions[:, start]
             skeleton[joint] += rotate(global_rotations[:, parent].mT, bone).mean(axis=0)
     return skeleton * _leg_length(body_joints) / _leg_length(skeleton)
 
 
 def _leg_length(joints: Float[np.ndarray, "24 3"]) -> float:
-    legs = joints[
-        [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle")] for side in SIDES]
-    ]
+    chains = [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle")] for side in SIDES]
+    legs = joints[chains]
     return float(np.linalg.norm(np.diff(legs, axis=1), axis=-1).sum())

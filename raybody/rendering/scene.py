@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from raybody.geometry.boxes import bounding_box
+from raybody.geometry.boxes import bounding_box, centre_of
 from raybody.geometry.camera import Camera, project
 from raybody.io.images import Pixels
 from raybody.rendering.materials import Light
@@ -63,9 +63,16 @@ def render_person(
     seen = _fragments_at(fragments, keypoints_2d, width).interpolate(person.vertices)
     visible = np.linalg.norm(seen - person.body.keypoints.at(person.betas), axis=1) < _FLESH_M
     return Render(
-        person, background, parts, camera, local_rotations, translation,
-        keypoints_3d, keypoints_2d, visible,
-    )  # fmt: skip
+        person=person,
+        image=background,
+        parts=parts,
+        camera=camera,
+        local_rotations=local_rotations,
+        translation=translation,
+        keypoints_3d=keypoints_3d,
+        keypoints_2d=keypoints_2d,
+        visible=visible,
+    )
 
 
 def draw(
@@ -87,8 +94,7 @@ def draw(
 def _framing(
     points: Float[np.ndarray, "points 3"], camera: Camera, rng: np.random.Generator
 ) -> Float[np.ndarray, " 3"]:
-    box = bounding_box(points[:, :2])
-    middle = (box[:2] + box[2:]) / 2
+    middle = centre_of(bounding_box(points[:, :2]))
     fill = rng.uniform(0.65, 0.92)
     slopes = np.array(camera.centre_px) / camera.focal_px
     distance = (abs(points[:, :2] - middle) / (fill * slopes) - points[:, 2:]).max()
@@ -99,4 +105,4 @@ def _framing(
 def _fragments_at(fragments: Fragments, points: np.ndarray, width: int) -> Fragments:
     x, y = np.round(points).astype(int).T
     rows = np.searchsorted(fragments.pixels[:-1], y * width + x)
-    return Fragments(*(values[rows] for values in vars(fragments).values()))
+    return Fragments(fragments.pixels[rows], fragments.corners[rows], fragments.barycentrics[rows])

@@ -85,7 +85,8 @@ class FrontEnd:
         return self._weights.load("person-small", self._runtime)
 
     def load_all(self) -> None:
-        _ = self._finder, self._large, self._small
+        _ = self._large, self._small
+        self.boxes([Pyramid(np.zeros((360, 480, 3), np.uint8))])  # the finder loads for a shape
 
     def load_ahead(self, size: Size) -> None:
         """On another core, while the finder loads. A failure comes again at first use."""

@@ -12,9 +12,12 @@ from raybody.geometry.camera import Camera
 from raybody.io.storage import as_utf8
 
 Sex = Literal["female", "male"]
-ShapeCaveat = Literal["no_side_view", "cut_off", "views_disagree", "mass_disagrees", "child"]
+ShapeCaveat = Literal[
+    "no_side_view", "loose_clothes", "cut_off", "views_disagree", "mass_disagrees", "child"
+]
 SHAPE_ADVICE: dict[ShapeCaveat, str] = {
     "no_side_view": "No picture is from the side, so depth is a guess. Add one.",
+    "loose_clothes": "The clothes look loose, and hide the build. Wear close-fitting ones.",
     "cut_off": "Part of the body is outside a picture. Step back until head and feet are in it.",
     "views_disagree": "The pictures disagree. Check that all show one person, in close clothes.",
     "mass_disagrees": "The weight is far from what the pictures show. Check it and its unit.",

@@ -46,6 +46,7 @@ class ShapeEstimate:
     prior: Prior  # that its network was trained with
     caveats: tuple[ShapeCaveat, ...] = ()
     is_side_view: bool | None = None  # None where that is not known
+    looseness: float | None = None  # of the clothes, which are loose above 0
     stated: Sizes = field(default_factory=dict)  # by the user
 
     def given(self, known: Known) -> "ShapeEstimate":

@@ -24,6 +24,8 @@ def fuse_estimates(estimates: Sequence[ShapeEstimate]) -> ShapeEstimate:
     caveats = [caveat for one in (*estimates, estimate) for caveat in one.caveats]
     if all(one.is_side_view is False for one in estimates):
         caveats.append("no_side_view")
+    if sum(one.looseness or 0 for one in estimates) > 0:
+        caveats.append("loose_clothes")
     return estimate.with_caveats(*caveats)
 
 

@@ -19,7 +19,8 @@ _CUTS = (
     *((shoulder, shoulder + 2, share) for shoulder in (5, 6) for share in (0.45, 0.8)),
     *((elbow, elbow + 2, share) for elbow in (7, 8) for share in (0.3, 0.8)),
 )
-LIMB_SIZE = 2 * len(_CUTS) + len(KEYPOINT_BONES)
+WIDTHS = 2 * len(_CUTS)
+LIMB_SIZE = WIDTHS + len(KEYPOINT_BONES)
 _STARTS, _ENDS, _SHARES = (np.array(column) for column in zip(*_CUTS, strict=True))
 _REACH = 56  # pixels
 

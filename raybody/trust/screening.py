@@ -8,6 +8,7 @@ from raybody.errors import ImageError
 from raybody.perception.belief import Doubt, doubt_about
 from raybody.perception.front_end import MOST_BOXES, Seen
 from raybody.records.person import Skipped
+from raybody.shape.clothes import looseness_of
 from raybody.shape.estimate import ShapeEstimate
 
 _CHILD = "This looks like a small child, and the body model is of adults."
@@ -70,6 +71,8 @@ class Found:
         """That person's shape, with what a fusion must know about this photo of them."""
         caveats = self.people[place]["caveats"]
         shape = replace(self.shapes[place], is_side_view="side_view" in caveats)
+        if not {"cut_off", "hidden", "seated"} & set(caveats):
+            shape = replace(shape, looseness=looseness_of(self.seen.people[place]))
         return shape.with_caveats(*(one for one in ("cut_off", "child") if one in caveats))
 
 

@@ -6,6 +6,7 @@ UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 .PHONY: setup demo test test-all lint
 
 setup: .venv/installed
+	$(BIN)/python -m compileall -q raybody
 	$(BIN)/raybody download --all
 
 demo: .venv/light
@@ -27,7 +28,7 @@ lint: .venv/installed
 # Without torch, which only training and GPUs need.
 .venv/light: pyproject.toml .python-version | $(filter .uv/%,$(UV))
 	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --clear .venv
-	$(UV) pip install --python .venv --editable .
+	$(UV) pip install --python .venv --compile-bytecode --editable .
 	touch $@
 
 .venv/installed: .venv/light

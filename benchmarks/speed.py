@@ -4,6 +4,7 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAY_ADDRESS="local")
 
+import compileall
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ import training
 import typer
 from measuring import install_peers
 
+import raybody
 from raybody.io.storage import open_folder
 
 
@@ -26,6 +28,7 @@ def main(
     images: Annotated[int, typer.Option(help="For the labelling row.")] = 2000,
 ) -> None:
     install_peers()
+    compileall.compile_dir(raybody.__path__[0], quiet=1)  # as the peers are
     cv2.setNumThreads(1)
     photos = inference.read_photos(annotations)
     folder = open_folder(scratch or tempfile.gettempdir())

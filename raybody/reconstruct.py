@@ -121,10 +121,16 @@ class Reconstructor:
     def load_all(self) -> None:
         """Otherwise each network is loaded, and found to be damaged, when it is first needed."""
         self._front_end.load_all()
+        self._shapes.load()
+        self._poses.load()
 
     def load_ahead(self) -> None:
         """Shortens the wait for the first photo, if another core is free."""
-        self._front_end.load_ahead(self._size)
+        pool = ThreadPoolExecutor(2)  # which keeps failures to itself, until the first use
+        pool.submit(self._front_end.person_network, self._size)
+        pool.submit(self._shapes.load)
+        pool.submit(self._poses.load)
+        pool.shutdown(wait=False)
 
     @overload
     def predict(

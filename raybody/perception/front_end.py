@@ -1,7 +1,6 @@
 """Joins the first two stages: photos to boxes, and boxes to sightings."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
@@ -88,11 +87,8 @@ class FrontEnd:
         _ = self._large, self._small
         self.boxes([Pyramid(np.zeros((360, 480, 3), np.uint8))])  # the finder loads for a shape
 
-    def load_ahead(self, size: Size) -> None:
-        """On another core, while the finder loads. A failure comes again at first use."""
-        pool = ThreadPoolExecutor(1)
-        pool.submit(lambda: self._large if size == "large" else self._small)
-        pool.shutdown(wait=False)
+    def person_network(self, size: Size) -> Callable[..., Any]:
+        return self._large if size == "large" else self._small
 
     def boxes(self, photos: Sequence[Pyramid]) -> list[Boxes]:
         """Looks closer while it finds small people, or none, and the photo has the pixels."""
@@ -166,7 +162,7 @@ class FrontEnd:
     ) -> list[list[Sighting]]:
         if not any(len(boxes.scores) for boxes in found):  # so that no network loads for nothing
             return [[] for _ in photos]
-        network = self._large if size == "large" else self._small
+        network = self.person_network(size)
         return sight(in_a_mirror(network) if mirrored else network, photos, found)
 
 

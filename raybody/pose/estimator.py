@@ -34,9 +34,8 @@ _LEAST_CONFIDENCE = 0.01
 class PoseEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, self_occlusion: bool = True) -> None:
         self._weights, self._self_occlusion = weights, self_occlusion
-        self._network = weights.load(
-            "pose", runtime, [one_person_shape(weights.architecture("pose"))]
-        )
+        self._usual_shape = one_person_shape(weights.architecture("pose"))
+        self._network = weights.load("pose", runtime, [self._usual_shape])
         self._fitters = {
             method: runtime.batched(partial(self._fit, method)) for method in get_args(PoseMethod)
         }
@@ -48,6 +47,10 @@ class PoseEstimator:
     @loaded_property
     def _springs(self) -> springs.Springs:
         return springs.Springs.from_bytes(self._weights.files[springs.FILE_NAME])
+
+    def load(self) -> None:
+        """What the first person would otherwise wait for."""
+        self._network(np.zeros(self._usual_shape, np.float32))
 
     def lift(self, seen: Observation, method: PoseMethod) -> Lifted:
         if method == "multiview":

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from raybody.body.measurements import measurement_slopes
 from raybody.perception.sighting import Sighting
 from raybody.runtime import Network, Runtime
 from raybody.runtime.loading import loaded_property
@@ -32,10 +33,13 @@ class ShapeEstimator:
     def __init__(self, weights: Weights, runtime: Runtime, quality: Quality) -> None:
         self._weights, self._runtime = weights, runtime
         self._inputs_of = SHAPE_INPUTS[weights.architecture("shape")]
-        self._network = weights.load("shape", runtime)
         self._image_networks = None
         if uses_image_features(weights, quality):
             self._image_networks = weights.load("image", runtime), dinov2_on(runtime)
+
+    def load(self) -> None:
+        """What the first person would otherwise wait for."""
+        _ = self._network, measurement_slopes(self._weights.body)
 
     def from_sightings(self, people: Sequence[Sighting]) -> list[ShapeEstimate]:
         if not people:
@@ -68,6 +72,10 @@ class ShapeEstimator:
             )
             for mask, a, b in zip(checked, both[::2], both[1::2], strict=True)
         ]
+
+    @loaded_property
+    def _network(self) -> Network:
+        return self._weights.load("shape", self._runtime)
 
     @loaded_property
     def _mask_network(self) -> Network:

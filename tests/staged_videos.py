@@ -40,6 +40,7 @@ class Actor:
     absent: range = range(0)
     flipped: list = field(default_factory=list)
     legs_swapped: list = field(default_factory=list)
+    lean_deg: float = 0  # that they add to the trunk, forwards
     shrunk: range = range(0)  # onto a part of the body
 
     @property
@@ -121,6 +122,7 @@ class Stage:
         errors = matrix_from_axis_angle(self._rng.normal(0, self._noise, (1, 24, 3)))
         rotations = actor.rotations[frame] @ errors
         translation = actor.translation[frame] * self._rng.normal(1, self._noise / 2)
+        rotations[:, JOINT["spine1"]] @= matrix_from_euler("x", [actor.lean_deg])
         if frame in actor.shrunk:
             translation += 1.5 * actor.keypoints[frame].mean(axis=0)
         if frame in actor.legs_swapped:

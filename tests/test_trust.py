@@ -21,6 +21,7 @@ from raybody.labelling.table import to_parquet
 from raybody.perception import front_end
 from raybody.serving.schema import Options
 from raybody.serving.table import Table
+from raybody.synthesis.renders import RenderConfig, render_people, seeded
 from raybody.trust import caveats
 from raybody.trust.children import looks_like_a_child
 from raybody.trust.findings import Findings
@@ -76,6 +77,16 @@ def test_a_fused_shape_asks_for_a_side_view(one, photos):
     assert one.predict(front)[0].shape.caveats == []
     assert "no_side_view" in one.fuse([front]).caveats
     assert "no_side_view" in one.describe([front, front]).people[0]["shape"]["caveats"]
+
+
+@pytest.mark.parametrize(("outfit", "least", "most"), [("tight", 0, 1), ("dress", 5, 8)])
+def test_a_fused_shape_tells_of_loose_clothes(model, body, outfit, least, most):
+    config = RenderConfig(
+        "test", 320, views_per_person=2, outfits=(outfit,), standing_share=1, seated_share=0
+    )
+    renders = render_people(body, config, seeded("test", 3))
+    shapes = [model.fuse([next(renders).image, next(renders).image]) for _ in range(8)]
+    assert least <= sum("loose_clothes" in shape.caveats for shape in shapes) <= most
 
 
 def test_the_side_photo_of_a_pair_is_no_caveat(one, photos, monkeypatch):

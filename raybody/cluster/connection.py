@@ -49,6 +49,11 @@ def connect(verbose: bool = False) -> Iterator[Cluster]:
             logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         yield Cluster.current()
+    except ray.exceptions.OutOfMemoryError as error:
+        raise RaybodyError(
+            "A node ran out of memory. Close other programs or lower --workers, "
+            "and run the same command again."
+        ) from error
     finally:
         if is_ours:
             _shut_down()

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import ray
-from ray.exceptions import NodeDiedError, RayTaskError, TaskUnschedulableError
+from ray.exceptions import NodeDiedError, RayError, RayTaskError, TaskUnschedulableError
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -76,17 +76,22 @@ def holds_on(nodes: Iterable[dict[str, Any]], check: Callable[[], bool]) -> bool
 
 @contextmanager
 def messages_to(handle: Callable[[Any], None]) -> Iterator[Queue]:
-    """A queue for workers to put on, whose messages reach `handle` in this process."""
+    """A queue for workers to put on, whose messages reach `handle` in this process.
+
+    If Ray kills the queue, as it does when memory runs out, the workers fail and say so.
+    """
     queue = Queue(actor_options={"num_cpus": 0})
 
     def relay() -> None:
-        while (message := queue.get()) is not None:
-            handle(message)
+        with suppress(RayError):
+            while (message := queue.get()) is not None:
+                handle(message)
 
     thread = threading.Thread(target=relay, daemon=True)
     thread.start()
     try:
         yield queue
     finally:
-        queue.put(None)
+        with suppress(RayError):
+            queue.put(None)
         thread.join()

@@ -110,7 +110,7 @@ def _distinct(corners: Float[np.ndarray, "boxes 4"], scores: Float[np.ndarray, "
     if not len(scores):
         return Boxes(corners, scores)
     rectangles = np.hstack([corners[:, :2], size_of(corners)])
-    kept = np.array(cv2.dnn.NMSBoxes(rectangles, scores, 0, _SAME_BOX_IOU))
+    kept = np.array(cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, _SAME_BOX_IOU), int)
     means = []
     for some in np.array_split(kept, math.ceil(len(kept) / _VOTES_AT_ONCE)):
         votes = scores * (intersection_over_union(corners[some, None], corners) > _VOTING_IOU)

@@ -71,7 +71,7 @@ class Found:
         """That person's shape, with what a fusion must know about this photo of them."""
         caveats = self.people[place]["caveats"]
         shape = replace(self.shapes[place], is_side_view="side_view" in caveats)
-        if not {"cut_off", "hidden", "seated"} & set(caveats):
+        if not {"cut_off", "seated"} & set(caveats):
             shape = replace(shape, looseness=looseness_of(self.seen.people[place]))
         return shape.with_caveats(*(one for one in ("cut_off", "child") if one in caveats))
 

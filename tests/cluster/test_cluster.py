@@ -6,7 +6,7 @@ import pytest
 import ray
 from processes import command_of, wait_until
 
-from raybody.cluster import Cluster, connect
+from raybody.cluster import Cluster, connect, messages_to
 from raybody.errors import RaybodyError
 
 
@@ -79,3 +79,10 @@ def test_a_worker_that_hangs_does_not_outlive_a_private_ray():
         worker = psutil.Process(ray.get(ray.remote(lambda: os.getpid()).remote()))
         worker.suspend()
     wait_until(lambda: not command_of(worker), seconds=10)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_running_out_of_memory_gives_one_message():
+    with pytest.raises(RaybodyError, match="out of memory"), connect(), messages_to(print) as queue:
+        ray.kill(queue.actor)
+        raise ray.exceptions.OutOfMemoryError("as Ray's memory monitor would")

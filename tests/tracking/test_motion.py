@@ -60,6 +60,14 @@ def test_whoever_stands_is_upright_with_planted_feet_across_windows(body, monkey
     assert abs(((vertices + track.transl[9]) @ rotation[1] + shift[1]).min()) < 0.02
 
 
+@pytest.mark.parametrize(("seen_deg", "least", "most"), [(-12, 0, 3), (45, 30, 50)])
+def test_a_steady_lean_is_taken_out_and_a_bow_is_kept(seen_deg, least, most):
+    (track,) = Stage(acting(60, heading_deg=(180, 180), lean_deg=seen_deg)).track().tracks
+    trunks = track.keypoints_3d[:, SHOULDER_KEYPOINTS] - track.keypoints_3d[:, HIP_KEYPOINTS]
+    leans = degrees_between(trunks.mean(axis=1), track.floor_from_camera[1, :3])
+    assert least <= np.median(leans) <= most
+
+
 def test_feet_that_never_rest_still_show_the_floor():
     (track,) = Stage(acting(30, ((-1.5, 0), (1.5, 0)), (90, 90))).track().tracks
     assert degrees_between(track.floor_from_camera[1, :3], R_CAMERA_FLOOR[:, 1]) < 5

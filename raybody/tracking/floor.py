@@ -17,7 +17,7 @@ from raybody.tracking.least_squares import robust
 _LEAN = np.radians([2, 5])  # how far people's own vertical is off: sideways, and in depth
 _FOOTPRINT_M, _FOOTPRINT_ERROR_M, _MOST_FOOTPRINTS = 0.5, 0.03, 8
 _WEIGHT_AHEAD = 0.35  # of the ankles, in foot lengths
-_RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG, _SWAY_DEG = 0.8, 0.4, 24, 6
+_RIGHTED_SHARE, _AT_EASE_SHARE, _TRUE_BOW_DEG, _SWAY_DEG = 0.8, 0.4, 19, 6
 _SHARE_THAT_LASTS = 0.5  # of a trunk's tilt, since the fit also heeds its length in the picture
 _LEAST_STILL_SHARE = 0.1  # with fewer resting feet than this, the lower foot stands in
 _LOWEST_SHARE = 0.3  # of footprints: the others may be on steps

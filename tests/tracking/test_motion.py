@@ -60,7 +60,7 @@ def test_whoever_stands_is_upright_with_planted_feet_across_windows(body, monkey
     assert abs(((vertices + track.transl[9]) @ rotation[1] + shift[1]).min()) < 0.02
 
 
-@pytest.mark.parametrize(("seen_deg", "least", "most"), [(-12, 0, 3), (45, 30, 50)])
+@pytest.mark.parametrize(("seen_deg", "least", "most"), [(-12, 0, 3), (55, 30, 45)])
 def test_a_steady_lean_is_taken_out_and_a_bow_is_kept(seen_deg, least, most):
     (track,) = Stage(acting(60, heading_deg=(180, 180), lean_deg=seen_deg)).track().tracks
     trunks = track.keypoints_3d[:, SHOULDER_KEYPOINTS] - track.keypoints_3d[:, HIP_KEYPOINTS]

@@ -267,19 +267,17 @@ class Reconstructor:
     ) -> Shape:
         """One shape from photos of one person, or paths of videos. Each one's largest is used."""
         known = Known(height_cm, mass_kg, sex)
-        return self.fuse_row("", _at_least_one(_several(images)), known).sure_shape()
+        return self.fuse_row("", named(_at_least_one(_several(images))), known).sure_shape()
 
     def fuse_row(
-        self, subject: str, images: Iterable[ImageInput], known: Known, names: Sequence[str] = ()
+        self, subject: str, images: Iterable[tuple[str, ImageInput]], known: Known
     ) -> SubjectRow:
         """The same as `fuse`, as a row. It goes on past a bad image or another person's.
 
-        The row notes the first of those, by its path or its entry in `names`.
+        Each image comes after its name, by which the row notes the first of those.
         """
         estimates, sources, errors = [], list[str](), []
-        for number, image in enumerate(images):
-            name = image if isinstance(image, str | os.PathLike) else f"Image {number}"
-            name = as_utf8(str(names[number] if names else name))
+        for name, image in images:
             try:
                 estimates += (found := adult_views(self._largest_in(image), known.height_cm))
                 sources += [name] * len(found)
@@ -482,6 +480,13 @@ class Reconstructor:
         if are_several_people(colours):
             raise ClipError("It shows more than one person. Cut it to the one who is meant.")
         return views
+
+
+def named(images: Iterable[ImageInput]) -> Iterator[tuple[str, ImageInput]]:
+    """By their paths, or else their numbers."""
+    for number, image in enumerate(images):
+        is_path = isinstance(image, str | os.PathLike)
+        yield as_utf8(str(image)) if is_path else f"Image {number}", image
 
 
 def _pyramid(photo: Photo) -> Pyramid:

@@ -65,7 +65,7 @@ def predict(
     from raybody.io.images import load_photo
     from raybody.io.storage import open_folder
     from raybody.io.videos import is_video
-    from raybody.reconstruct import Reconstructor
+    from raybody.reconstruct import Reconstructor, named
     from raybody.records.person import Row, SubjectRow
     from raybody.shape.known import Known
 
@@ -93,7 +93,7 @@ def predict(
                 model_id=model.model_id, shape=shape, **vars(known),
             )  # fmt: skip
         else:
-            subject = model.fuse_row(name or "", images, known)
+            subject = model.fuse_row(name or "", named(images), known)
         _report_fused(subject, as_json, saved, units)
         _add_rows(csv, [(name or images[0], subject.sure_shape())], units)
         return

@@ -15,7 +15,7 @@ from raybody.datasets.clips import Clip, DataSet, OnFault, Recording, Sampling, 
 from raybody.datasets.fingerprints import recognised_subjects
 from raybody.errors import RaybodyError
 from raybody.geometry.metrics import mean_distance, scale_corrected_distance
-from raybody.reconstruct import Reconstructor
+from raybody.reconstruct import Reconstructor, named
 from raybody.rendering.outfits import CLOSE_FITTING
 from raybody.runtime import Network, Runtime
 from raybody.samples.shape import ShapeEncoder
@@ -122,7 +122,7 @@ def render_errors(
         for name, used in names.items():
             images = [view.image for view in views[:used]]
             known = Known(sizes["height_cm"] if known_height else None)
-            shape = model.fuse_row("", images, known).shape
+            shape = model.fuse_row("", named(images), known).shape
             betas = shape.betas if shape else np.zeros(BETAS)
             row, baseline = frame_errors(model.body, betas[None], truth, name, **labels)
             baseline["missed"] = row["missed"] = shape is None

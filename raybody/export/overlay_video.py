@@ -11,7 +11,7 @@ from raybody.export.previews import Figure, drawn_over
 from raybody.geometry.camera import Camera, project
 from raybody.geometry.rotations import matrix_from_axis_angle
 from raybody.io.images import Photo, Pixels
-from raybody.io.videos import Frame
+from raybody.io.videos import TimedFrame
 from raybody.records.track import Track
 from raybody.rendering.outfits import DressedBody, mannequin, mannequin_colour
 
@@ -22,7 +22,7 @@ _FONT, _INK, _TAG_RADIUS_PX = cv2.FONT_HERSHEY_SIMPLEX, (20, 20, 20), 14
 
 
 def overlay_frames(
-    frames: Iterable[Frame], tracks: list[Track], body: BodyModel
+    frames: Iterable[TimedFrame], tracks: list[Track], body: BodyModel
 ) -> Iterator[tuple[float, Pixels]]:
     """Each one's time and picture. A body is drawn in its track's colour."""
 

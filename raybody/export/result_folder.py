@@ -12,7 +12,7 @@ from raybody.export.previews import draw_preview
 from raybody.export.units import Units
 from raybody.io.images import Photo, encode_image
 from raybody.io.storage import Folder
-from raybody.io.videos import Frame, write_video
+from raybody.io.videos import TimedFrame, write_video
 from raybody.records.person import Row, SubjectRow
 from raybody.records.track import VideoRow
 
@@ -42,7 +42,9 @@ class ResultFolder:
         self._folder.write(f"{stem}.json", row.model_dump_json(indent=1).encode())
         self._folder.write(f"{stem}.0.glb", mesh.to_bytes("glb"))
 
-    def write_tracks(self, row: VideoRow, kinds: Collection[str], frames: Iterable[Frame]) -> str:
+    def write_tracks(
+        self, row: VideoRow, kinds: Collection[str], frames: Iterable[TimedFrame]
+    ) -> str:
         """Returns the files' stem. The row goes first, as `export` can make the rest from it."""
         from raybody.export import track_files  # which imports pandas, so only on demand
 

@@ -34,7 +34,7 @@ _UNREADABLE = "The video is damaged, cut short, or not MP4, MOV, AVI or MKV."
 
 
 @dataclass(frozen=True)
-class Frame:
+class TimedFrame:
     number: int
     time_s: float  # since the video's first frame
     photo: Photo
@@ -58,7 +58,7 @@ class VideoReader:
         self.is_truncated = False
         self.expected_frames = 0  # in the range, by the file's header; 0 where it does not say
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[TimedFrame]:
         time_s, size = -math.inf, None
         with _opened(self._source) as video:
             stream = video.streams.video[0]
@@ -70,7 +70,7 @@ class VideoReader:
                     break
                 if time_s >= self._start_s:
                     size = size or _square_size(frame, pixel_aspect)  # a stream may change it
-                    yield Frame(number, time_s, _photo_of(frame, size))
+                    yield TimedFrame(number, time_s, _photo_of(frame, size))
         if time_s < 0:
             raise ClipError(_UNREADABLE)
         if size is None:

@@ -1,6 +1,6 @@
 """What makes a job's rows: models in each worker, or a server (endpoint.py)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -39,7 +39,7 @@ class RowMaker(Protocol):
     def predict_row(self, path: str, image: Any, *, given: Given = NOTHING_GIVEN) -> Row: ...
 
     def fuse_row(
-        self, subject: str, images: Iterable[Any], known: Known, names: Sequence[str]
+        self, subject: str, images: Iterable[tuple[str, Any]], known: Known
     ) -> SubjectRow: ...
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -126,20 +126,21 @@ class Endpoint:
         return Row(**answer.json() | {"path": path})
 
     def fuse_row(
-        self, subject: str, images: Iterable[bytes], known: Known, names: Sequence[str]
+        self, subject: str, images: Iterable[tuple[str, bytes]], known: Known
     ) -> SubjectRow:
         fields: dict[str, Any] = {"status": "no_person", "images": 0}
         options = self.options | {name: value for name, value in vars(known).items() if value}
+        views = list(images)
         try:
-            if images := list(images):
-                answer = self._post(SHAPE, images, options)
+            if views:
+                answer = self._post(SHAPE, [data for _, data in views], options)
                 for person in answer.json()["people"][:1]:
-                    views = answer.headers[VIEWS_HEADER]
-                    fields = {"status": "ok", "images": views, "shape": person["shape"]}
+                    count = answer.headers[VIEWS_HEADER]
+                    fields = {"status": "ok", "images": count, "shape": person["shape"]}
         except ImageError as error:
             fields |= {"status": "error", "error": str(error)}
         except EvidenceError as error:  # the server counts the images, and knows no names
-            named = re.sub(r"Image (\d+)", lambda image: names[int(image[1]) - 1], str(error))
+            named = re.sub(r"Image (\d+)", lambda image: views[int(image[1]) - 1][0], str(error))
             raise EvidenceError(named, error.option) from error
         return SubjectRow(subject=subject, model_id=self.model_id, **vars(known), **fields)
 

@@ -203,20 +203,18 @@ class Labeller:
     def _subject_row(self, subject: Subject) -> tuple[SubjectRow, list[RaybodyError]]:
         """With every error on the way. The row names only the first."""
         unread: dict[str, RaybodyError] = {}
-        names: list[str] = []  # grows as the photos stream, so that they are never all in memory
 
-        def readable() -> Iterator[Photo | bytes]:
+        def readable() -> Iterator[tuple[str, Photo | bytes]]:
             photos = self._photos(subject.files, self._backend.prepare_view)
             for file, photo in zip(subject.files, photos, strict=True):
                 if isinstance(photo, RaybodyError):
                     unread[file.name] = photo
                 else:
-                    names.append(as_utf8(file.name))
-                    yield photo
+                    yield as_utf8(file.name), photo
 
         row: SubjectRow | RaybodyError
         try:
-            row = attempt(self._model.fuse_row, subject.name, readable(), subject.known, names)
+            row = attempt(self._model.fuse_row, subject.name, readable(), subject.known)
         except EvidenceError as error:
             row = error
         if isinstance(row, RaybodyError):

@@ -40,7 +40,7 @@ MOST_BOXES = 1000  # of one photo
 # In the finder's pixels: people below the first may have smaller neighbours whom it missed.
 _SMALL_PERSON, _LARGEST_WHEN_CLOSE = 56, 200
 _CLOSER = 4  # times the pixels
-_MAIN_CANDIDATES = 3
+_WORTH_A_LOOK, _MAIN_CANDIDATES = 0.35, 3
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class FrontEnd:
         """The largest person, or else the likeliest doubt. Where a glance leaves room for doubt,
         the finder looks closer, and the large network checks its likeliest boxes in turn."""
         glimpsed = [
-            _largest(boxes.where(boxes.scores > SURE_BOX))
+            _largest(boxes.where(boxes.scores > _WORTH_A_LOOK))
             for boxes in find_boxes(self._finder, photos, GLANCE_PIXELS)
         ]
         found = [list(filter(is_plain, own)) for own in self._people(photos, glimpsed, size)]

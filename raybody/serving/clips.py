@@ -18,7 +18,7 @@ from raybody.export.track_files import (
     motion_file,
     scene_file,
 )
-from raybody.io.videos import Frame, VideoReader, write_video
+from raybody.io.videos import TimedFrame, VideoReader, write_video
 from raybody.reconstruct import Reconstructor
 from raybody.records.track import VIDEO_ADVICE, Track, VideoRow
 from raybody.serving.clip_lane import Deadline
@@ -111,7 +111,7 @@ class _Files:
         return self._named(f".{track.id}.{kind}", motion_file(track, self.body, kind))
 
     def _overlay(self) -> Download:
-        def frames() -> Iterator[Frame]:
+        def frames() -> Iterator[TimedFrame]:
             for frame in VideoReader(self.video):
                 self.deadline.check()
                 yield frame

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from raybody.geometry.boxes import Box, Boxes, bounding_box, clipped, size_of
-from raybody.io.videos import Frame
+from raybody.io.videos import TimedFrame
 from raybody.tracking.appearance import colours_of
 from raybody.tracking.scene import Scene
 from raybody.tracking.stages import Stages
@@ -26,7 +26,7 @@ class Follower:
         self._active: list[Trail] = []
         self._searched_s = self._previous_s = -np.inf
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: TimedFrame) -> None:
         time_s = frame.time_s
         if self._scene.is_cut_to(frame.photo):
             self._active, self._searched_s = [], -np.inf
@@ -69,19 +69,19 @@ class Follower:
         may_search = waited_s > (_WHEN_CHANGED_S if self._active else _WHEN_EMPTY_S)
         return may_search and self._scene.may_show_newcomer(boxes)
 
-    def _search(self, frame: Frame) -> list[Candidate]:
+    def _search(self, frame: TimedFrame) -> list[Candidate]:
         self._searched_s = frame.time_s
         self._scene.note_search()
         return self._candidates(frame, None)
 
-    def _probe(self, frame: Frame, trails: list[Trail]) -> list[Candidate]:
+    def _probe(self, frame: TimedFrame, trails: list[Trail]) -> list[Candidate]:
         recent = [trail for trail in trails if self._previous_s - trail.seen_s < _PROBED_FOR_S]
         boxes = [_box_in(frame, trail) for trail in recent]
         boxes = [box for box in boxes if size_of(box).min() > _SMALLEST_PX]
         candidates = self._candidates(frame, np.array(boxes)) if boxes else []
         return [one for one in candidates if one.glimpse.score[0] > _LEAST_SCORE]
 
-    def _candidates(self, frame: Frame, boxes: Boxes | None) -> list[Candidate]:
+    def _candidates(self, frame: TimedFrame, boxes: Boxes | None) -> list[Candidate]:
         return [
             Candidate(
                 glimpse,
@@ -100,7 +100,7 @@ class Follower:
                 trail.times_missed += 1
 
 
-def _box_in(frame: Frame, trail: Trail) -> Box:
+def _box_in(frame: TimedFrame, trail: Trail) -> Box:
     return clipped(trail.expected_box(frame.time_s), np.array([0, 0, *frame.photo.size]))
 
 

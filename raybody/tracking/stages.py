@@ -13,7 +13,7 @@ from jaxtyping import Float
 from raybody.geometry.boxes import Boxes
 from raybody.geometry.camera import Camera
 from raybody.geometry.crops import Pyramid
-from raybody.io.videos import Frame
+from raybody.io.videos import TimedFrame
 from raybody.perception.front_end import FrontEnd, Size
 from raybody.perception.sighting import Sighting
 from raybody.pose.estimator import PoseEstimator, PoseMethod
@@ -36,7 +36,7 @@ class Stages:
     size: Size
     method: PoseMethod
 
-    def look(self, frame: Frame, boxes: Boxes | None) -> list[tuple[Glimpses, LaterShape]]:
+    def look(self, frame: TimedFrame, boxes: Boxes | None) -> list[tuple[Glimpses, LaterShape]]:
         """With no boxes, it runs the finder. No child is skipped, lest a doubt break a track."""
         photo = Pyramid(frame.photo.pixels, frame.photo.size)
         if boxes is None:

@@ -12,7 +12,7 @@ from raybody.cli.track import track
 from raybody.errors import BodyError, RaybodyError, StorageError
 from raybody.export.overlay_video import overlay_frames
 from raybody.io.images import Photo
-from raybody.io.videos import Frame, VideoReader, write_video
+from raybody.io.videos import TimedFrame, VideoReader, write_video
 from raybody.records.track import VideoRow
 
 MOTION_FILES = {"me.0.glb", "me.0.bvh", "me.0.npz", "me.0.csv", "me.scene.glb"}
@@ -68,7 +68,7 @@ def test_export_makes_the_files_from_the_json(body, tmp_path):
 def test_the_overlay_covers_the_person_and_keeps_the_videos_times(body):
     made, times_s = walk(body, 2, first_frame=11)[0], [5, 5.04, 5.2, 5.25]
     black = Photo(np.zeros((120, 160, 3), np.uint8), (321, 241))  # odd, and decoded at half size
-    frames = [Frame(10 + number, time_s, black) for number, time_s in enumerate(times_s)]
+    frames = [TimedFrame(10 + number, time_s, black) for number, time_s in enumerate(times_s)]
     write_video(file := io.BytesIO(), overlay_frames(frames, [made], body))
     played = list(VideoReader(file.getvalue()))
     assert [frame.time_s for frame in played] == pytest.approx([0, 0.04, 0.2, 0.25])

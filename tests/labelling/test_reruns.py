@@ -74,7 +74,7 @@ class Job:
             return self.example.model_copy(update={"path": path})
         return Row(path=path, status="no_person", width=len(image), height=1, model_id="")
 
-    def fuse_row(self, subject, images, known, names):
+    def fuse_row(self, subject, images, known):
         self.labelled.append(subject)
         shape = self.example.people[0].shape
         return SubjectRow(

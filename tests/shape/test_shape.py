@@ -135,7 +135,7 @@ def test_a_batch_leaves_out_someone_else_and_fuse_refuses_them(model, body, turn
     thin = FilmedPerson("neutral", body, people[approximate_bmi(body, people).argmin()])
     (stranger,) = filming.turn_around(thin, "tight", 400, rng)
     images = [turning[0][0].image, stranger.image, turning[0][2].image]
-    row = model.fuse_row("Ann", images, Known(), names=["a.jpg", "b.jpg", "c.jpg"])
+    row = model.fuse_row("Ann", zip(["a.jpg", "b.jpg", "c.jpg"], images, strict=True), Known())
     assert (row.status, row.images) == ("ok", 2) and row.error.startswith("b.jpg shows someone")
     with pytest.raises(RaybodyError, match="Image 2 shows someone of another build than Image 1"):
         model.describe(images[:2])

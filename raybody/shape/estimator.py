@@ -22,7 +22,8 @@ Quality = Literal["default", "best"]
 
 _IMAGE_SHARE = 0.4
 # The person network sees colours and folds, so a coat misleads it less than it does a silhouette.
-_PERSON_NETWORK_SHARES = {"silhouette-cnn": 0.35}
+# But only renders taught it BMI, and on real photos it keeps close to a low average.
+_PERSON_NETWORK_SHARES = {"silhouette-cnn": 0.15}
 
 
 def uses_image_features(weights: Weights, quality: Quality) -> bool:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import uuid
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from raybody.io import storage
 from raybody.io.downloads import cache_folder
 from raybody.io.images import load_image
 from raybody.io.videos import encode_video
+from raybody.synthesis.renders import RenderConfig, render_people, seeded
 
 BIN = Path(sys.executable).parent
 
@@ -54,6 +56,12 @@ def model():
 @pytest.fixture(scope="session")
 def photos():
     return ROOT / "examples/photos"
+
+
+@pytest.fixture(scope="session")
+def renders(body):
+    """Unseen people, whose true keypoints and masks allow far closer bounds than photos do."""
+    return list(islice(render_people(body, RenderConfig("test", 320), seeded("test", 11)), 32))
 
 
 @pytest.fixture(scope="session")

@@ -43,11 +43,11 @@ def test_keypoints_steer_the_body_and_the_mask_covers_it(model, skier, marked_sk
     assert nobody is None and np.allclose(person.keypoints_2d, keypoints[:, :2])
     assert (person.occluded == (keypoints[:, 2] == 1)).all()
     on_body = project(person.keypoints_3d, Camera.for_image(*pixels.shape[1::-1]))
-    assert np.linalg.norm(on_body - keypoints[:, :2], axis=1).max() < 12 * scale
+    assert np.linalg.norm(on_body - keypoints[:, :2], axis=1).max() < 10 * scale
     mask = decoded(person.mask)
     assert mask.shape == pixels.shape[:2] and mask[*keypoints[11:15, 1::-1].astype(int).T].all()
-    assert intersection_over_union(box_of_mask(mask), person.box) > 0.5
-    assert 0.2 < mask.sum() / person.box_size.prod() < 0.6
+    assert intersection_over_union(box_of_mask(mask), person.box) > 0.9
+    assert 0.36 < mask.sum() / person.box_size.prod() < 0.44
 
 
 def test_keypoints_that_are_not_given_change_nothing(model, skier, marked_skier):

@@ -1,14 +1,17 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from raybody import Reconstructor
 from raybody.errors import ImageError, RaybodyError
-from raybody.geometry.boxes import area
+from raybody.geometry.boxes import area, box_of_mask, intersection_over_union
 from raybody.geometry.camera import Camera, project
+from raybody.geometry.metrics import mean_distance
 from raybody.geometry.rotations import matrix_from_axis_angle
+from raybody.geometry.similarity import keypoint_similarities
 from raybody.geometry.skeletons import MIRRORED_KEYPOINTS
 from raybody.io.images import load_image
 
@@ -30,8 +33,79 @@ def test_the_body_sits_on_the_person_and_faces_the_right_way(model, photos, name
     assert np.allclose(posed, person.keypoints_3d, atol=1e-5)
     camera = Camera.for_image(pixels.shape[1], pixels.shape[0], person.focal_length)
     gaps = np.linalg.norm(project(posed, camera) - person.keypoints_2d, axis=1)
-    assert gaps[~person.occluded].mean() < 0.025 * (person.box[3] - person.box[1])
+    assert gaps[~person.occluded].mean() < 0.01 * (person.box[3] - person.box[1])
     assert (rotations[0, 2, 2] < 0) == faces_camera
+
+
+def from_true_box(model, render, mirror=False):
+    columns = slice(None, None, -1 if mirror else 1)
+    boxes, focal_px = [box_of_mask(render.mask[:, columns])], render.camera.focal_px
+    return model.predict(render.image[:, columns], boxes=boxes, focal_length=focal_px)[0]
+
+
+def centred(joints):
+    return joints - np.mean(joints, axis=-2, keepdims=True)
+
+
+@pytest.fixture(scope="module", params=["learned", "multiview"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def answers(model, renders, method):
+    return [from_true_box(model.with_options("all", method), render) for render in renders]
+
+
+def test_bodies_match_those_of_renders(renders, answers, method):
+    most_m, most_px = {"learned": (0.05, 1.85), "multiview": (0.09, 2.2)}[method]
+    ours, true = (np.array([one.keypoints_3d for one in own]) for own in (answers, renders))
+    assert mean_distance(centred(ours), centred(true)).mean() < most_m
+    assert np.median(abs(ours[..., 2].mean(axis=1) / true[..., 2].mean(axis=1) - 1)) < 0.04
+    on_bodies = [project(joints, one.camera) for joints, one in zip(ours, renders, strict=True)]
+    marked = np.array([render.keypoints_2d for render in renders])
+    visible = np.array([render.visible for render in renders])
+    assert np.median(np.linalg.norm(on_bodies - marked, axis=-1)[visible]) < most_px
+    errors = [person.keypoints_2d for person in answers] - marked
+    assert abs(np.median(errors[visible], axis=0)).max() < 0.3  # so half a pixel's shift shows
+
+
+def test_mirrored_renders_give_the_mirrored_bodies(model, renders, answers, method):
+    gaps, agreement = [], []
+    for render, plain in zip(renders[:24], answers, strict=False):
+        mirrored = from_true_box(model.with_options("all", method), render, mirror=True)
+        joints = mirrored.keypoints_3d[MIRRORED_KEYPOINTS] * (-1, 1, 1)
+        gaps.append(np.linalg.norm(centred(joints) - centred(plain.keypoints_3d), axis=1))
+        agreement.append(mirrored.occluded[MIRRORED_KEYPOINTS] == plain.occluded)
+    assert np.median(gaps) < (0.02 if method == "learned" else 0.037)
+    assert np.mean(agreement) > 0.96
+
+
+def test_confidence_follows_the_true_oks(model, renders):
+    confidence, true_oks = [], []
+    for render in renders:
+        box, covered = box_of_mask(render.mask), render.image.copy()
+        covered[int(0.6 * box[1] + 0.4 * box[3]) :] = 128
+        for image in (render.image, covered, cv2.GaussianBlur(render.image, (0, 0), 10)):
+            (person,) = model.predict(image, boxes=[box])
+            on_body = project(person.keypoints_3d, Camera.for_image(*image.shape[1::-1]))
+            confidence.append(person.confidence)
+            true_oks.append(
+                keypoint_similarities(on_body, render.keypoints_2d, render.mask.sum()).mean()
+            )
+    errors = np.subtract(confidence, true_oks)
+    assert np.corrcoef(confidence, true_oks)[0, 1] > 0.7 and abs(errors.mean()) < 0.08
+    assert np.mean(errors**2) < 0.7 * np.var(true_oks)  # which is the best constant's error
+
+
+def test_a_found_box_fits_and_gives_the_same_keypoints_when_it_is_given(model, renders):
+    ious, gaps = [], []
+    for render in renders[:16]:
+        found = model.predict(render.image)[0]
+        (given,) = model.predict(render.image, boxes=[found.box])
+        ious.append(intersection_over_union(found.box, box_of_mask(render.mask)))
+        gaps.append(np.linalg.norm(given.keypoints_2d - found.keypoints_2d, axis=1))
+    assert np.mean(ious) > 0.93 and np.median(gaps) < 1.25
 
 
 def test_a_height_belongs_to_the_largest_person(model, photos):
@@ -100,14 +174,13 @@ def test_unknown_options_are_refused():
         Reconstructor(device="gpu")
 
 
-@pytest.mark.parametrize("method", ["learned", "multiview"])
 def test_a_mirrored_photo_gives_the_mirrored_people(photos, method):
     model, pixels = Reconstructor(pose_method=method), load_image(photos / "street.jpg")
     for plain, mirrored in zip(model.predict(pixels), model.predict(pixels[:, ::-1]), strict=True):
         joints = mirrored.keypoints_3d[MIRRORED_KEYPOINTS] * (-1, 1, 1)
         gaps = (joints - joints.mean(axis=0)) - (plain.keypoints_3d - plain.keypoints_3d.mean(0))
-        assert np.median(np.linalg.norm(gaps, axis=1)) < (0.05 if method == "learned" else 0.1)
-        assert np.mean(mirrored.occluded[MIRRORED_KEYPOINTS] == plain.occluded) > 0.8
+        assert np.median(np.linalg.norm(gaps, axis=1)) < (0.04 if method == "learned" else 0.1)
+        assert np.mean(mirrored.occluded[MIRRORED_KEYPOINTS] == plain.occluded) > 0.85
 
 
 def test_joints_beyond_the_photo_are_placed_from_the_body(model, photos):

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from raybody.evaluation.photos import score_photos
-from raybody.geometry.boxes import intersection_over_union
+from raybody.geometry.boxes import box_of_mask, intersection_over_union
 from raybody.geometry.crops import Pyramid
+from raybody.geometry.skeletons import KEYPOINTS, MIRRORED_POINTS
 from raybody.io.images import load_image
 from raybody.perception.front_end import FrontEnd
 from raybody.runtime import Runtime
@@ -36,15 +37,46 @@ def test_keypoints_match_coco_s_labels_on_the_example_photos(tables):
     scores, trust, _ = tables
     assert scores["keypoints_2d"]["found"] == 1
     ours, projected, average = (row["pck_visible"] for row in scores.values())
-    assert min(ours, projected) > 0.88 > average
+    assert min(ours, projected) > 0.91 and average < 0.25
     ours = trust["confidence, and occluded"]
-    assert ours["good_bodies"] >= 6 and ours["bad_bodies"] < 0.3
+    assert ours["good_bodies"] >= 7 and ours["bad_bodies"] < 0.15 and ours["hidden_or_not"] > 0.9
 
 
 def test_both_person_networks_are_right_from_true_boxes(tables):
     *_, scores = tables
     large, small, average = (row["pck_visible"] for row in scores.values())
     assert large > 0.93 and small > 0.75 > average
+
+
+@pytest.mark.parametrize(
+    ("size", "most_px", "least_iou"), [("large", 2.4, 0.96), ("small", 3.6, 0.95)]
+)
+def test_keypoints_and_masks_match_those_of_renders(front_end, renders, size, most_px, least_iou):
+    boxes = [box_of_mask(render.mask)[None] for render in renders]
+    seen = front_end.sightings([Pyramid(render.image) for render in renders], boxes, size)
+    errors, hidden, ious = [], [], []
+    for (person,), render in zip(seen, renders, strict=True):
+        errors.append(person.points[KEYPOINTS] - 0.5 - render.keypoints_2d)
+        hidden.append(person.is_hidden[KEYPOINTS])
+        mask = person.mask(np.eye(3), render.mask.shape[::-1]) > 0.5
+        ious.append(np.sum(mask & render.mask) / np.sum(mask | render.mask))
+    errors, hidden = np.array(errors), np.array(hidden)
+    visible = np.array([render.visible for render in renders])
+    assert np.linalg.norm(errors[visible], axis=1).mean() < most_px
+    assert abs(np.median(errors[visible], axis=0)).max() < 0.3  # so half a pixel's shift shows
+    assert np.mean(ious) > least_iou
+    assert hidden[visible].mean() < 0.14 and hidden[~visible].mean() > 0.88
+
+
+def test_a_thorough_look_treats_left_and_right_alike(renders):
+    image, box = renders[0].image, box_of_mask(renders[0].mask)
+    width = image.shape[1]
+    boxes = np.array([[box], [(width - box[2], box[1], width - box[0], box[3])]])
+    [(plain,), (mirrored,)] = FrontEnd(Weights.open(), Runtime(), thorough=True).sightings(
+        [Pyramid(image), Pyramid(image[:, ::-1].copy())], boxes, "large"
+    )
+    mirrored_back = (width, 0) + mirrored.points[MIRRORED_POINTS] * (-1, 1)
+    assert np.linalg.norm(mirrored_back - plain.points, axis=1).mean() < 0.3
 
 
 @pytest.mark.parametrize("size", ["large", "small"])
@@ -63,7 +95,7 @@ def test_a_distant_person_is_found_by_looking_closer(front_end, skier):
     distant = Pyramid(np.pad(small, ((900, 200), (1400, 300), (0, 0)), constant_values=235))
     for look in (front_end.main_person, front_end.everyone):
         [found] = look([distant], "small")[0].people
-        assert intersection_over_union(found.box, SKIER / 4 + (1400, 900, 1400, 900)) > 0.7
+        assert intersection_over_union(found.box, SKIER / 4 + (1400, 900, 1400, 900)) > 0.9
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(2, 10), (7, 18)])

@@ -40,19 +40,25 @@ def test_the_shipped_methods_beat_a_flat_skeleton_on_unseen_walkers():
     lifters = both_methods(PoseEstimator(Weights.open(), Runtime()))
     noisy, removed, *_ = score_lifting(lifters, held_out_mocap(300, seed=5)).values()
     learned, multiview, flat = (row["aligned_mm"] for row in noisy.values())
-    assert learned < multiview < 55 < flat
+    assert learned < multiview < 55 < flat and learned < 43
+    assert noisy["learned"]["unaligned_mm"] < 58 and noisy["multiview"]["unaligned_mm"] < 80
     assert removed["learned"]["aligned_mm"] < 1.3 * learned
     assert removed["learned"]["hidden_mm"] > removed["learned"]["visible_mm"]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_lift_answers_in_camera_axes_wherever_the_person_stands(model, truth, method):
+@pytest.mark.parametrize(
+    ("method", "aside_m", "ahead_m", "lying_m"),
+    [("learned", 0.05, 0.062, 0.113), ("multiview", 0.093, 0.103, 0.104)],
+)
+def test_lift_answers_in_camera_axes_wherever_the_person_stands(
+    model, truth, method, aside_m, ahead_m, lying_m
+):
     joints = truth[2]
     aside = model.lift(marked(joints, (2, 0, 4)), method, CAMERA)
-    assert mean_distance(aside, joints).mean() < 0.11
-    assert mean_distance(model.lift(marked(joints), method), joints).mean() < 0.11
+    assert mean_distance(aside, joints).mean() < aside_m
+    assert mean_distance(model.lift(marked(joints), method), joints).mean() < ahead_m
     lying = joints @ matrix_from_axis_angle(np.array([0, 0, 1.5]))
-    assert mean_distance(model.lift(marked(lying), method), lying).mean() < 0.14
+    assert mean_distance(model.lift(marked(lying), method), lying).mean() < lying_m
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -91,7 +97,7 @@ def test_fitting_pulls_a_disturbed_pose_onto_its_keypoints_within_the_limits(bod
     def pixel_error(points):
         return mean_distance(project(points, CAMERA), pixels[..., :2]).mean()
 
-    assert pixel_error(fitted.keypoints(body, betas)) < 0.1 * pixel_error(lifted.keypoints)
+    assert pixel_error(fitted.keypoints(body, betas)) < 0.05 * pixel_error(lifted.keypoints)
     bends = axis_angle_from_matrix(fitted.local_rotations)
     assert bends[:, [JOINT["left_knee"], JOINT["right_knee"]], 0].min() > -1e-6
     assert bends[:, JOINT["left_elbow"], 1].max() < 1e-6 > -bends[:, JOINT["right_elbow"], 1].min()

@@ -7,7 +7,7 @@ from raybody.body.family import BodyFamily
 from raybody.body.measurements import measure
 from raybody.body.population import approximate_bmi, prior, sample_betas
 from raybody.errors import ImageError, RaybodyError
-from raybody.evaluation.shape import render_errors, summarise
+from raybody.evaluation.shape import GIRTHS, render_errors, summarise
 from raybody.io.images import encode_image, load_image
 from raybody.io.videos import encode_video
 from raybody.rendering.backgrounds import Backgrounds
@@ -19,10 +19,26 @@ from raybody.synthesis.filming import FilmedPerson, Filming
 from raybody.synthesis.renders import RenderConfig
 
 
-def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(model):
-    scores = summarise(render_errors(model, RenderConfig("test"), seed=7, count=80))
-    for metric in ("mpve_mm", "scale_corrected_mm"):
-        assert scores.loc["model", metric] < 0.85 * scores.loc["mean shape", metric]
+@pytest.fixture(scope="module")
+def scores(model):
+    return summarise(render_errors(model, RenderConfig("test"), seed=7, count=80))
+
+
+def test_the_shipped_weights_beat_the_mean_shape_on_unseen_renders(scores):
+    shares = scores.loc["model"] / scores.loc["mean shape"]
+    assert shares["mpve_mm"] < 0.78 and shares["scale_corrected_mm"] < 0.71
+    assert shares[list(GIRTHS)].max() < 0.55
+    assert 0.72 < scores.loc["model", "slope"] < 1.1
+
+
+def test_nine_in_ten_intervals_hold_the_true_girths(scores):
+    assert 0.87 <= scores.loc["model", "in_interval"] <= 0.97
+    assert scores.loc["model", "interval_cm"] < 29
+
+
+def test_a_known_height_takes_away_most_of_the_error(model):
+    errors = render_errors(model, RenderConfig("test"), seed=7, count=40, known_height=True)
+    assert summarise(errors).loc["model", "mpve_mm"] < 10.5
 
 
 def test_a_known_height_is_met_and_narrows_the_other_intervals(body):
@@ -103,7 +119,7 @@ def test_more_views_narrow_the_interval_and_copies_do_not(model, turning):
     assert np.allclose(
         one.betas, model.predict(images[0], sizes["height_cm"])[0].shape.betas, atol=1e-3
     )
-    assert width(four) < 0.9 * width(one)
+    assert width(four) < 0.8 * width(one)
     assert (
         four.measurements["waist_cm"].low < sizes["waist_cm"] < four.measurements["waist_cm"].high
     )
@@ -163,6 +179,8 @@ def test_two_masks_and_a_height_give_the_girths(model, turning):
     shape = model.fuse_silhouettes([front, side], sizes["height_cm"])
     for name in ("chest_cm", "waist_cm", "hip_cm"):
         assert shape.measurements[name].value == pytest.approx(sizes[name], abs=10)
+    mirrored = model.fuse_silhouettes([front[:, ::-1], side[:, ::-1]], sizes["height_cm"])
+    assert np.allclose(mirrored.betas, shape.betas, atol=1e-3)
     specked = 255 * front.astype(np.uint8)
     specked[:2, :2] = 255
     assert model.fuse_silhouettes(specked) == model.fuse_silhouettes([front])

@@ -30,6 +30,11 @@ from raybody.training.pose import Pose
 from raybody.weights import Weights
 
 
+def largest_change(before, after, role):
+    pairs = zip(before.module(role).parameters(), after.module(role).parameters(), strict=True)
+    return max((new - old).abs().max().item() for old, new in pairs)
+
+
 @pytest.mark.slow
 def test_a_submitted_job_trains_weights_that_label_accepts(run, ray_head, photos, tmp_path):
     job = ("jobs/phase1.py", "--workers", 2, "--steps", 6, "--out", tmp_path / "run")
@@ -62,6 +67,7 @@ def test_a_short_phase_2_and_then_a_pose_job(snapshot, photos, tmp_path, monkeyp
     ):
         changed = {name for name in after.files if after.files[name] != before.files.get(name)}
         assert {name.partition(".")[0] for name in changed} == parts
+    assert 1e-4 < largest_change(shipped, tuned, "shape") < 0.01
     assert "model-labelled" in pq.read_table(f"{first}/labels.parquet")["source"].to_pylist()
     assert not list(tmp_path.glob("*/_checkpoints"))
     (person,) = Reconstructor("one", weights=both).predict(photos / "skier.jpg")
@@ -99,7 +105,9 @@ def test_a_submitted_person_job_survives_a_killed_worker(run, ray_head, tmp_path
     name = f"person-{size}.onnx"
     assert Weights.open(tmp_path).files[name] != Weights.open().files[name]
     scores = run("raybody", "evaluate", "keypoints", labels, "--weights", tmp_path).stdout
-    assert float(re.search(rf"{size} network\s+([\d.]+)", scores)[1]) > 0.7
+    assert float(re.search(rf"{size} network\s+([\d.]+)", scores)[1]) > (
+        0.85 if size == "large" else 0.7
+    )
 
 
 @contextmanager

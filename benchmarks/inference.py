@@ -15,9 +15,10 @@ from raybody.datasets.coco import read_coco
 from raybody.evaluation.keypoints import are_right, torso_if_scored
 from raybody.evaluation.pose import held_out_mocap
 from raybody.geometry.crops import Pyramid
+from raybody.geometry.rotations import matrix_from_axis_angle
 from raybody.geometry.skeletons import LIMB_KEYPOINTS
 from raybody.io.images import encode_image, load_image
-from raybody.perception.finder import GLANCE_PIXELS, LOOK_PIXELS, Boxes, find_boxes
+from raybody.perception.finder import GLANCE_PIXELS, LOOK_PIXELS, USUAL_SHAPES, Boxes, find_boxes
 from raybody.perception.sighting import sight
 from raybody.runtime import Runtime
 from raybody.weights import Weights
@@ -38,17 +39,20 @@ def mediapipe_seconds(paths: list[Path]) -> float:
     return float(np.mean([result["seconds"] for result in mediapipe(paths)]))
 
 
+def _found_by_mediapipe(photos: Photos) -> list[Path]:
+    found = zip(photos, mediapipe(list(photos)), strict=True)
+    return [path for path, theirs in found if theirs["keypoints"] and photos[path]]
+
+
 def networks(photos: Photos) -> Iterator[Result]:
     """Each stage with its cropping and decoding, on the photos where the peer finds somebody."""
-    found = zip(photos, mediapipe(list(photos)), strict=True)
-    paths = [path for path, theirs in found if theirs["keypoints"] and photos[path]]
+    paths = _found_by_mediapipe(photos)
     pairs = [
         (load_image(path), Boxes(np.array([photos[path][0].box]), np.ones(1))) for path in paths
     ]
     weights, runtime = Weights.open(), Runtime(threads=1)
-    finder, small, large = (
-        weights.load(role, runtime) for role in ("finder", "person-small", "person-large")
-    )
+    finder = weights.load("finder", runtime, USUAL_SHAPES)
+    small, large = weights.load("person-small", runtime), weights.load("person-large", runtime)
     stages = {
         "Finder, a glance": lambda pair: find_boxes(finder, [Pyramid(pair[0])], GLANCE_PIXELS),
         "Finder, by default": lambda pair: find_boxes(finder, [Pyramid(pair[0])], LOOK_PIXELS),
@@ -79,9 +83,29 @@ def one_person(photos: Photos) -> Iterator[Result]:
 
 def everyone(photos: Photos) -> Iterator[Result]:
     paths, model = list(photos)[::2], Reconstructor(threads=1)
-    (seconds,) = in_turns(lambda: cpu_seconds_each(model.predict, paths))
-    people = sum(len(model.predict(path)) for path in paths)
-    yield Result("Everyone, CPU a photo", seconds, None, f"{len(paths)} photos, {people} people")
+    ours_s, before_s = in_turns(
+        lambda: cpu_seconds_each(model.predict, paths),
+        lambda: float(output_of(*peer("raybody_0_1"), *paths)),
+    )
+    note = f"{len(paths)} photos, {sum(len(model.predict(path)) for path in paths)} people"
+    yield Result("Everyone, CPU a photo, beside raybody 0.1", ours_s, before_s, note)
+
+
+def each_person(photos: Photos) -> Iterator[Result]:
+    """From a box to the whole Person and its mesh, beside all that mediapipe does for one."""
+    paths, model = _found_by_mediapipe(photos), Reconstructor(threads=1)
+    pairs = [(load_image(path), [photos[path][0].box]) for path in paths]
+
+    def with_mesh(pair: tuple[np.ndarray, list]) -> None:
+        for person in filter(None, model.predict(pair[0], boxes=pair[1])):
+            model.body.posed_vertices(
+                person.shape.betas, matrix_from_axis_angle(person.axis_angles)
+            )
+
+    ours_s, theirs_s = in_turns(
+        partial(cpu_seconds_each, with_mesh, pairs), partial(mediapipe_seconds, paths)
+    )
+    yield Result("Each person by default, CPU, beside mediapipe", ours_s, theirs_s)
 
 
 def large_jpegs(photos: Photos) -> Iterator[Result]:

@@ -13,8 +13,12 @@ import psutil
 
 RAYBODY = Path(sys.executable).with_name("raybody")
 _PEERS = Path(__file__).with_name("peers")
-_REQUIREMENTS = {"mediapipe_pose": "mediapipe==0.10.21", "pyrender_bodies": "pyrender==0.1.45"}
-_PEERS_PYTHON = "3.12"  # the last that this mediapipe has a build for
+# Each one's Python and package. 3.12 is the last that this mediapipe has a build for.
+_REQUIREMENTS = {
+    "mediapipe_pose": ("3.12", "mediapipe==0.10.21"),
+    "pyrender_bodies": ("3.12", "pyrender==0.1.45"),
+    "raybody_0_1": ("3.14", f"git+{Path(__file__).resolve().parents[1].as_uri()}@a38f46c"),
+}
 _UV = (sys.executable, "-m", "uv", "--no-config")
 _ROUNDS = 3
 
@@ -69,9 +73,10 @@ def peer(name: str) -> tuple[Path, Path]:
     """Its command. The first call installs it."""
     folder = _PEERS / ".venvs" / name
     if not (folder / "installed").exists():
-        output_of(*_UV, "venv", "--clear", "--no-project", "--python", _PEERS_PYTHON, folder)
+        python, package = _REQUIREMENTS[name]
+        output_of(*_UV, "venv", "--clear", "--no-project", "--python", python, folder)
         install = ("pip", "install", "--compile-bytecode", "--python", folder)
-        output_of(*_UV, *install, _REQUIREMENTS[name])
+        output_of(*_UV, *install, package)
         (folder / "installed").touch()
     return folder / "bin/python", _PEERS / f"{name}.py"
 

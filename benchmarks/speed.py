@@ -36,6 +36,7 @@ def main(
         "networks": inference.networks,
         "one": inference.one_person,
         "everyone": inference.everyone,
+        "each": inference.each_person,
         "large": inference.large_jpegs,
         "label": partial(interfaces.labelling, scratch=folder, count=images),
         "http": interfaces.serving,

@@ -70,11 +70,6 @@ def scale_at(photo: Pyramid, pixels: float) -> float:
     return float(min(fitting, _MOST_ENLARGEMENT, _LONGEST_SIDE / photo.bounds.max()))
 
 
-def usual_shapes(pixels: float) -> list[tuple[int, ...]]:
-    """Of the finder's input, for photos of a camera's proportions."""
-    return [(1, *_canvas(pixels, aspect)[::-1], 3) for aspect in _USUAL_ASPECTS]
-
-
 def _canvas(pixels: float, aspect: float) -> tuple[int, int]:
     """Its width and height. Most photos share a few, for which the network is compiled."""
     nearest = min(_USUAL_ASPECTS, key=lambda usual: abs(math.log(usual / aspect)))
@@ -82,6 +77,14 @@ def _canvas(pixels: float, aspect: float) -> tuple[int, int]:
         aspect = nearest
     width, height = (math.sqrt(pixels * ratio) / _SIDE_MULTIPLE for ratio in (aspect, 1 / aspect))
     return _SIDE_MULTIPLE * max(round(width), 1), _SIDE_MULTIPLE * max(round(height), 1)
+
+
+# Of the finder's input, for photos of a camera's proportions.
+USUAL_SHAPES = {
+    (1, *_canvas(pixels, aspect)[::-1], 3)
+    for pixels in (GLANCE_PIXELS, LOOK_PIXELS)
+    for aspect in _USUAL_ASPECTS
+}
 
 
 def _shown(photo: Pyramid, pixels: float) -> tuple[Pixels, Float[np.ndarray, " 2"]]:

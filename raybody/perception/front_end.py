@@ -22,11 +22,11 @@ from raybody.perception.belief import (
 from raybody.perception.finder import (
     GLANCE_PIXELS,
     LOOK_PIXELS,
+    USUAL_SHAPES,
     Boxes,
     find_boxes,
     merged,
     scale_at,
-    usual_shapes,
 )
 from raybody.perception.mirroring import in_a_mirror, seeing_both_ways
 from raybody.perception.sighting import Sighting, sight
@@ -70,9 +70,7 @@ class FrontEnd:
 
     @loaded_property
     def _finder(self) -> Callable[..., Any]:
-        return self._weights.load(
-            "finder", self._runtime, usual_shapes(GLANCE_PIXELS) + usual_shapes(LOOK_PIXELS)
-        )
+        return self._weights.load("finder", self._runtime, USUAL_SHAPES)
 
     @loaded_property
     def _large(self) -> Callable[..., Any]:

@@ -73,6 +73,7 @@ def one_person(photos: Photos) -> Iterator[Result]:
     ours_s, theirs_s = in_turns(
         lambda: cpu_seconds_each(model.predict, paths),
         partial(mediapipe_seconds, paths),
+        rounds=7,
     )
     ours = [[person.keypoints_2d for person in model.predict(path)] for path in paths]
     our_pck = _pck([photos[path] for path in paths], ours)

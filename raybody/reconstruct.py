@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from raybody.conversion.records import Conversion
 from raybody.errors import ClipError, ImageError, OptionError, RaybodyError
 from raybody.geometry.camera import Camera
-from raybody.geometry.crops import Pyramid
 from raybody.geometry.skeletons import HIP_KEYPOINTS
 from raybody.io.images import ImageInput, Photo, load_photo
 from raybody.io.storage import as_utf8
@@ -378,7 +377,7 @@ class Reconstructor:
     def _seen(self, photos: Sequence[Photo]) -> list[Seen]:
         front_end = self._front_end
         look = front_end.everyone if self._people == "all" else front_end.main_person
-        return look([_pyramid(photo) for photo in photos], self._size)
+        return look([photo.pyramid for photo in photos], self._size)
 
     def _found(self, photos: Sequence[Photo], seen: Sequence[Seen], measured: bool) -> list[Found]:
         """Sightings, to shapes and poses, to people: each stage in one batch."""
@@ -424,7 +423,7 @@ class Reconstructor:
             return Description(photo, 0, [], 0, None, everyone.skipped())
         picked = everyone.place_among_usable(_picked(picks, 0, len(everyone.boxes)))
         boxes, keypoints = everyone.usable()
-        [seen] = self._front_end.sightings([_pyramid(photo)], [boxes], self._size)
+        [seen] = self._front_end.sightings([photo.pyramid], [boxes], self._size)
         shapes = self._shapes.from_sightings(seen)
         if picked is not None:
             shapes[picked] = _fused([shapes[picked]], known)
@@ -487,10 +486,6 @@ def named(images: Iterable[ImageInput]) -> Iterator[tuple[str, ImageInput]]:
     for number, image in enumerate(images):
         is_path = isinstance(image, str | os.PathLike)
         yield as_utf8(str(image)) if is_path else f"Image {number}", image
-
-
-def _pyramid(photo: Photo) -> Pyramid:
-    return Pyramid(photo.pixels, photo.size)
 
 
 def _photo_or_error(image: ImageInput) -> Photo | ImageError:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 import cv2
@@ -16,6 +17,7 @@ from jaxtyping import UInt8
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from raybody.errors import ImageError, ImageSizeError
+from raybody.geometry.crops import Pyramid
 from raybody.io.lenses import focal_length_px
 
 Pixels = UInt8[np.ndarray, "height width 3"]
@@ -26,6 +28,10 @@ class Photo:
     pixels: Pixels  # of a large photo, fewer than it has
     size: tuple[int, int]  # its full width and height
     focal_px: float | None = None  # from EXIF, in full-size pixels
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid(self.pixels, self.size)
 
 
 ImageInput = str | os.PathLike[str] | bytes | np.ndarray | Image.Image | Photo

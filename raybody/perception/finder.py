@@ -31,7 +31,7 @@ class Boxes:
     corners: Float[np.ndarray, "boxes 4"]
     scores: Float[np.ndarray, " boxes"]
 
-    def where(self, rows: np.ndarray | slice | list[int]) -> "Boxes":
+    def where(self, rows: np.ndarray | slice) -> "Boxes":
         return Boxes(self.corners[rows], self.scores[rows])
 
 

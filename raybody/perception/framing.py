@@ -29,6 +29,6 @@ def frame_box(box: Box) -> tuple[Float[np.ndarray, "3 3"], Float[np.ndarray, " 2
     return scaling(scale, centre_of(box) - span / 2), (size / span).astype(np.float32)
 
 
-def expit(logits: np.ndarray) -> np.ndarray:
+def expit(logits: np.ndarray | float) -> np.ndarray:
     """As scipy's, which would take a quarter of the start-up to import."""
     return 0.5 + 0.5 * np.tanh(logits / 2)

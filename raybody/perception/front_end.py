@@ -113,7 +113,7 @@ class FrontEnd:
     def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
         found = [promising(boxes) for boxes in self.boxes(photos)]
         surest = [boxes.where(np.argsort(-boxes.scores)[:MOST_BOXES]) for boxes in found]
-        if photos and size == "large" and not self._thorough:
+        if size == "large" and not self._thorough:
             by_photo = self._sifted(photos, surest)
         else:
             by_photo = self._people(photos, surest, size)
@@ -145,8 +145,9 @@ class FrontEnd:
         """Most unlikely boxes hold nobody, or somebody twice, as the small network can tell."""
         rough = self._sight(photos, [own.where(~are_likely(own)) for own in found], "small")
         likely = self._people(photos, [own.where(are_likely(own)) for own in found], "large")
-        hopeful, hopeless = zip(*map(sifted, rough, likely, strict=True), strict=True)
-        parts = zip(likely, self._people(photos, hopeful, "large"), hopeless, strict=True)
+        sorted_out = list(map(sifted, rough, likely, strict=True))
+        checked = self._people(photos, [hopeful for hopeful, _ in sorted_out], "large")
+        parts = zip(likely, checked, (hopeless for _, hopeless in sorted_out), strict=True)
         return [list(chain(*own)) for own in parts]
 
     def _people(

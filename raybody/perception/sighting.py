@@ -72,7 +72,7 @@ class Sighting:
             + 0.9 * math.log(clearness(self.box))
             - 4.7
         )
-        return 1 / (1 + math.exp(-logit))
+        return float(expit(logit))
 
     def boxed_by_mask(self) -> "Sighting":
         """The mask fits a person more closely than the finder's box does."""

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from raybody import assets
 from raybody.perception.sighting import Sighting
-from raybody.shape.silhouette import silhouette_inputs
+from raybody.shape.silhouette import widths_of
 from raybody.shape.widths import WIDTHS
 
 
@@ -26,8 +26,7 @@ def looseness_of(person: Sighting) -> float:
 
 
 def features_of(person: Sighting) -> Float[np.ndarray, " widths"]:
-    _, measures = silhouette_inputs(person)
-    return np.log(measures[:WIDTHS] + 0.05)
+    return np.log(widths_of(person)[:WIDTHS] + 0.05)
 
 
 @cache

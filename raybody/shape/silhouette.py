@@ -20,9 +20,7 @@ def silhouette_inputs(
     person: Sighting,
 ) -> tuple[UInt8[np.ndarray, "2 128 96"], Float[np.ndarray, " measures"]]:
     """Channel 0 is the mask. Channel 1 has the bones, and grey where the photo ends."""
-    image_from_input = image_from_upright(person, HEIGHT, WIDTH)
-    fine_mask = upright_mask(person, image_from_input @ scaling(0.5), 2 * HEIGHT, 2 * WIDTH)
-    points = transform(inverse(image_from_input), person.points[KEYPOINTS])
+    image_from_input, fine_mask, points = _framed(person)
     confidence = person.confidence[KEYPOINTS]
     bones = np.zeros((HEIGHT, WIDTH), np.uint8)
     sixteenths = np.round(16 * (points - 0.5)).clip(-1e5, 1e5).astype(int).tolist()
@@ -33,10 +31,28 @@ def silhouette_inputs(
     mask = 255 * cv2.resize(fine_mask, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
     picture = np.stack([mask.astype(np.uint8), np.where(inside, bones, _OUTSIDE_PHOTO)])
     measures = [
-        limb_widths(fine_mask, 2 * points - 0.5) / 20,
+        _widths(fine_mask, points),
         (points / (WIDTH, HEIGHT)).clip(-1, 2).ravel(),
         confidence,
         person.is_in_photo[KEYPOINTS],
         abs(person.depths_m[KEYPOINTS]),
     ]
     return picture, np.concatenate(measures, dtype=np.float32)
+
+
+def widths_of(person: Sighting) -> Float[np.ndarray, " limb"]:
+    """The first of the measures."""
+    _, fine_mask, points = _framed(person)
+    return _widths(fine_mask, points)
+
+
+def _framed(person: Sighting) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The input's map to the photo, the mask at twice its size, and the keypoints in it."""
+    image_from_input = image_from_upright(person, HEIGHT, WIDTH)
+    fine_mask = upright_mask(person, image_from_input @ scaling(0.5), 2 * HEIGHT, 2 * WIDTH)
+    points = transform(inverse(image_from_input), person.points[KEYPOINTS])
+    return image_from_input, fine_mask, points
+
+
+def _widths(fine_mask: np.ndarray, points: np.ndarray) -> Float[np.ndarray, " limb"]:
+    return limb_widths(fine_mask, 2 * points - 0.5) / 20

@@ -87,9 +87,10 @@ class Scene:
 
 def _thumbnail(photo: Photo) -> Grey:
     width, height = (max(round(side * _SIDE / max(photo.size)), 32) for side in photo.size)
-    # In two steps, since averaging every pixel of a large frame costs as much as decoding it.
-    doubled = cv2.cvtColor(cv2.resize(photo.pixels, (2 * width, 2 * height)), cv2.COLOR_RGB2GRAY)
-    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
+    # From the halvings that the crops need too.
+    return cv2.resize(
+        cv2.cvtColor(photo.pyramid.at_least(width), cv2.COLOR_RGB2GRAY), (width, height)
+    )
 
 
 def _landmarks(

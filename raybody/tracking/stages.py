@@ -12,7 +12,6 @@ from jaxtyping import Float
 
 from raybody.geometry.boxes import Boxes
 from raybody.geometry.camera import Camera
-from raybody.geometry.crops import Pyramid
 from raybody.io.videos import TimedFrame
 from raybody.perception.front_end import FrontEnd, Size
 from raybody.perception.sighting import Sighting
@@ -38,7 +37,7 @@ class Stages:
 
     def look(self, frame: TimedFrame, boxes: Boxes | None) -> list[tuple[Glimpses, LaterShape]]:
         """With no boxes, it runs the finder. No child is skipped, lest a doubt break a track."""
-        photo = Pyramid(frame.photo.pixels, frame.photo.size)
+        photo = frame.photo.pyramid
         if boxes is None:
             seen = self.front_end.everyone([photo], self.size)[0].people
         else:

@@ -59,7 +59,7 @@ class Trail:
         self._latest, self.first_s, self.seen_s = first.glimpse, time_s, time_s
         self.times_found, self.times_missed = 1, 0  # by the finder; the misses are in a row
         self._count, self._pixels_per_m = 1, first.pixels_per_m
-        self._sureness = self._usual_sureness = first.sureness
+        self._usual_sureness = first.sureness
         self.views = BestViews()
         self.views.add(time_s, first.glimpse, first.shape)
         self._joined, self._parts = list[Glimpses](), [first.glimpse]
@@ -73,8 +73,7 @@ class Trail:
         self._velocity += quickly * (velocity - self._velocity)
         self._usual_sureness += slowly * (seen.sureness - self._usual_sureness)
         self._colours = remembered(self._colours, seen.colours)
-        self._latest, self._sureness = seen.glimpse, seen.sureness
-        self.seen_s, self.last_viewpoint = time_s, viewpoint
+        self._latest, self.seen_s, self.last_viewpoint = seen.glimpse, time_s, viewpoint
         share = slowly if self.is_slipping else quickly
         self._pixels_per_m += share * (seen.pixels_per_m - self._pixels_per_m)
         self.views.add(time_s, seen.glimpse, seen.shape)
@@ -93,7 +92,7 @@ class Trail:
     @property
     def is_slipping(self) -> bool:
         """A sudden doubt often means that the box has drifted off the person."""
-        return self._sureness < _SLIPPING_SHARE * self._usual_sureness
+        return bool(self._latest.sureness[0] < _SLIPPING_SHARE * self._usual_sureness)
 
     @property
     def camera_moves(self) -> bool:

@@ -149,6 +149,19 @@ def crops_of(photos):
     return np.stack([image.convert("RGB").resize((144, 192)) for image in images])
 
 
+@pytest.mark.parametrize("role", ["person-small", "person-large"])
+def test_linear_layers_give_the_same_as_convolutions(photos, monkeypatch, role):
+    inputs, file = [crops_of(photos)[:1], np.full((1, 2), 0.8, np.float32)], f"{role}.onnx"
+    answers, convolutions = [], []
+    for has_only_avx2 in (False, True):
+        monkeypatch.setattr(openvino_network, "_has_only_avx2", lambda it=has_only_avx2: it)
+        compiled = openvino_network.compile_network(Weights.open().files[file], 1, (1,))
+        answers.append(compiled(inputs)["heatmap_logits"])
+        layers = [one.get_rt_info()["layerType"] for one in compiled.get_runtime_model().get_ops()]
+        convolutions.append(sum(kind.astype(str) == "Convolution" for kind in layers))
+    assert relative_error(*answers) < 0.03 and convolutions[1] >= convolutions[0] + 20
+
+
 STORE = """
 import sys, numpy as np, torch
 from raybody.runtime.network_files import load_state_from

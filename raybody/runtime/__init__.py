@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from raybody.errors import RaybodyError, needing_the_extra
@@ -48,8 +49,6 @@ class Runtime:
         `usual_shapes` of the first input.
         """
         if self.threads:
-            import cv2
-
             cv2.setNumThreads(self.threads)  # for the crops that feed it
         if self.device == "cpu":
             return openvino_network.OpenVinoNetwork(onnx(), self.threads, one_by_one, usual_shapes)

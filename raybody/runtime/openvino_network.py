@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from raybody.errors import WeightsError
@@ -95,7 +96,17 @@ def compile_network(onnx: Path | bytes, threads: int | None, leading: Shape = ()
         for axis, size in enumerate(leading[:1] if number else leading):
             shape[axis] = size
     model.reshape(shapes)
+    if _has_only_avx2():
+        from raybody.runtime.pointwise import linear_to_pointwise
+
+        linear_to_pointwise(model)
     return _core().compile_model(model, "CPU", _config(threads))
+
+
+def _has_only_avx2() -> bool:
+    features = {cv2.getHardwareFeatureName(n) for n in range(32) if cv2.checkHardwareSupport(n)}
+    is_held_back = os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2"
+    return "AVX2" in features and (is_held_back or not features & {"AVX512VNNI", "AVX_VNNI"})
 
 
 def _blob(onnx: Path | bytes, threads: int | None, leading: Shape) -> bytes:
@@ -119,7 +130,7 @@ def _config(threads: int | None) -> dict[str, Any]:
 
 def _compiled_name(onnx: Path | bytes, threads: int | None, leading: Shape) -> str:
     cpu = [_core().get_property("CPU", name) for name in _CPU_PROPERTIES]
-    cpu.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
+    cpu += [os.environ.get("ONEDNN_MAX_CPU_ISA"), _has_only_avx2()]
     version = sys.modules["openvino"].__version__
     if isinstance(onnx, Path):
         source = f"{onnx.name} {onnx.stat().st_mtime_ns}"

@@ -29,7 +29,7 @@ def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:
     with ProcessPoolExecutor(cores, get_context("spawn")) as loops:
         shares = [images[core::cores] for core in range(cores)]
         bare = sum(loops.map(_bare_loop, shares)) / cores
-    started, sizes = time.perf_counter(), []
+    started, sizes, at_work = time.perf_counter(), [], []
     command = [str(word) for word in (RAYBODY, "label", folder / "in", folder / "out")]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
         while job.poll() is None:
@@ -37,6 +37,7 @@ def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:
                 family = job.children(recursive=True)
                 workers = [one for one in family if "MapWorker" in one.name()]
                 sizes.append(max(worker.memory_info().rss >> 20 for worker in workers))
+                at_work.append(time.perf_counter())
             time.sleep(0.5)
     assert job.returncode == 0
     seconds = time.perf_counter() - started
@@ -44,6 +45,7 @@ def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:
         folder.delete(file.name)
     note = f"a worker holds {sizes[len(sizes) // 10]} MiB after a tenth, and {max(sizes)} at most"
     yield Result(f"`raybody label`, {count} images, wall, beside loops", seconds, bare, note)
+    yield Result("The same, only while its workers live", at_work[-1] - at_work[0], bare)
 
 
 def serving(photos: Photos) -> Iterator[Result]:

@@ -44,7 +44,9 @@ ARCHITECTURES = {
         float_layers=("backbone.conv_stem", "head.points", "head.mask.stretch"),
         one_by_one=True,
     ),
-    "silhouette-cnn": Architecture("shape", "raybody.shape.networks:SilhouetteNetwork"),
+    "silhouette-cnn": Architecture(
+        "shape", "raybody.shape.networks:SilhouetteNetwork", one_by_one=True
+    ),
     "resnet50": Architecture("shape", "raybody.shape.resnet:PaperNetwork"),
     "mask-mlp": Architecture("masks", "raybody.shape.networks:MaskNetwork"),
     "dinov2-linear": Architecture("image", "raybody.shape.networks:ImageFeatureNetwork"),

@@ -13,6 +13,7 @@ from raybody.mocap.pose_set import cmu_poses
 from raybody.mocap.sampling import sample_poses
 from raybody.pose.estimator import PoseEstimator
 from raybody.pose.keypoints import observe_keypoints
+from raybody.pose.marks import Marks
 from raybody.pose.poses import Lifted
 from raybody.pose.refine import fit_body
 from raybody.runtime import Runtime
@@ -83,6 +84,27 @@ def test_mirrored_keypoints_lift_to_the_mirrored_pose(model):
     assert np.allclose(
         mirrored[:, MIRRORED_KEYPOINTS] * (-1, 1, 1), model.lift(keypoints), atol=1e-4
     )
+
+
+def test_the_person_network_s_depths_inform_the_pose(body, truth):
+    betas, rotations, joints = truth
+    hips = body.posed_keypoints(betas, rotations)[:, 11:13].mean(axis=1, keepdims=True)
+    points = np.concatenate([joints, body.posed_feet(betas, rotations) - hips], axis=1)
+    estimator = PoseEstimator(Weights.open(), Runtime())
+
+    def error_m(depths_m):
+        marks = Marks(
+            points=marked(points)[..., :2] + 0.5,
+            confidence=np.full((100, 23), 0.8),
+            hidden=np.zeros((100, 17), bool),
+            depths_m=depths_m,
+            bounds=np.tile([0, 0, 1000, 1000], (100, 1)),
+        )
+        people = estimator.estimate(marks, [CAMERA] * 100, betas, "learned")
+        found = np.array([person["keypoints_3d"] for person in people])
+        return mean_distance(found - found[:, 11:13].mean(axis=1, keepdims=True), joints).mean()
+
+    assert error_m(points[..., 2]) < 0.65 * error_m(np.zeros((100, 23)))
 
 
 def test_fitting_pulls_a_disturbed_pose_onto_its_keypoints_within_the_limits(body, truth):

@@ -164,8 +164,6 @@ def test_linear_layers_give_the_same_as_convolutions(photos, monkeypatch, role):
 
 STORE = """
 import sys, numpy as np, torch
-from raybody.runtime.network_files import load_state_from
-from safetensors.torch import save_file
 from raybody.weights import Training, new_network, store_network
 folder, role, architecture = sys.argv[1:]
 torch.manual_seed(0)
@@ -179,8 +177,6 @@ np.save(f"{folder}/torch.npy", module(*map(torch.tensor, inputs)).heatmap_logits
 RUN = """
 import sys, numpy as np
 from raybody.runtime import Runtime
-from raybody.runtime.network_files import load_state_from
-from safetensors.torch import save_file
 from raybody.weights import Weights
 folder, role = sys.argv[1:]
 network = Weights.open(f"{folder}/weights").load(role, Runtime(threads=1))

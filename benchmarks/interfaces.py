@@ -26,9 +26,7 @@ def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:
     folder, cores = scratch / uuid.uuid4().hex[:8], len(os.sched_getaffinity(0))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map((folder / "in").write, (f"{n:06}.jpg" for n in range(count)), images))
-    with ProcessPoolExecutor(cores, get_context("spawn")) as loops:
-        shares = [images[core::cores] for core in range(cores)]
-        bare = sum(loops.map(_bare_loop, shares)) / cores
+    bare = _bare_loops(images[: count // 2], cores)  # half before and half after, as speed drifts
     started, sizes, at_work = time.perf_counter(), [], []
     command = [str(word) for word in (RAYBODY, "label", folder / "in", folder / "out")]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
@@ -38,9 +36,10 @@ def labelling(photos: Photos, scratch: Folder, count: int) -> Iterator[Result]:
                 workers = [one for one in family if "MapWorker" in one.name()]
                 sizes.append(max(worker.memory_info().rss >> 20 for worker in workers))
                 at_work.append(time.perf_counter())
-            time.sleep(0.5)
+            time.sleep(2)
     assert job.returncode == 0
     seconds = time.perf_counter() - started
+    bare += _bare_loops(images[count // 2 :], cores)
     for file in list(folder.files()):
         folder.delete(file.name)
     note = f"a worker holds {sizes[len(sizes) // 10]} MiB after a tenth, and {max(sizes)} at most"
@@ -70,6 +69,11 @@ def serving(photos: Photos) -> Iterator[Result]:
         finally:
             server.terminate()
     yield Result("HTTP, CPU of all of Ray, beside Python", ours, bare)
+
+
+def _bare_loops(images: list[bytes], cores: int) -> float:
+    with ProcessPoolExecutor(cores, get_context("spawn")) as loops:
+        return sum(loops.map(_bare_loop, [images[core::cores] for core in range(cores)])) / cores
 
 
 def _bare_loop(images: list[bytes]) -> float:

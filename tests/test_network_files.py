@@ -5,6 +5,7 @@ import shutil
 import sys
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -160,6 +161,24 @@ def test_linear_layers_give_the_same_as_convolutions(photos, monkeypatch, role):
         layers = [one.get_rt_info()["layerType"] for one in compiled.get_runtime_model().get_ops()]
         convolutions.append(sum(kind.astype(str) == "Convolution" for kind in layers))
     assert relative_error(*answers) < 0.03 and convolutions[1] >= convolutions[0] + 20
+
+
+@pytest.mark.parametrize(
+    ("features", "limit", "has_only_avx2"),
+    [
+        ({"AVX2"}, "", True),
+        ({"AVX2", "AVX512VNNI"}, "", False),
+        ({"AVX2", "AVX_VNNI"}, "", False),
+        ({"AVX2", "AVX512VNNI"}, "AVX2", True),
+        ({"NEON"}, "AVX2", False),
+    ],
+)
+def test_cpus_are_told_apart_by_opencv_s_own_names(monkeypatch, features, limit, has_only_avx2):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    monkeypatch.setattr(
+        cv2, "checkHardwareSupport", lambda number: cv2.getHardwareFeatureName(number) in features
+    )
+    assert openvino_network._has_only_avx2.__wrapped__() is has_only_avx2
 
 
 STORE = """

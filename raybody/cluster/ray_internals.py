@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import ray
-from ray._private import node, ray_constants, services, worker
+from ray._private import node, ray_constants, services, utils, worker
 
 # Environment variables that Ray reads, and does not document.
 PRIVATE_RAY_SETTINGS = {
@@ -75,11 +75,15 @@ def without_retry_notices() -> Iterator[None]:
 
 @contextmanager
 def keeping_to_itself(with_logs: bool) -> Iterator[None]:
-    """A Ray that starts in this block listens on loopback, and calls nobody."""
+    """A Ray that starts in this block listens on loopback, calls nobody, and runs no more than
+    one machine needs."""
     with (
         # Even with the dashboard and usage stats off, this process calls cloud metadata services.
         mock.patch.object(node.Node, "start_api_server"),
         nullcontext() if with_logs else mock.patch.object(node.Node, "start_log_monitor"),
+        mock.patch.object(node.Node, "start_monitor"),  # the autoscaler
+        # Ray then starts its agent without the parts that feed a dashboard.
+        mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         yield

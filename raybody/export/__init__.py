@@ -1,1 +1,3 @@
 """Results in forms for people and other programs."""
+
+PREVIEW_SUFFIX = ".preview.jpg"

@@ -107,7 +107,9 @@ def _studio(person: DressedBody, vertices: np.ndarray, width: int, caption: str)
 def drawn_over(
     canvas: Pixels, figures: list[Figure], focal_px: float, supersampling: int = 2
 ) -> Pixels:
-    large = canvas.repeat(supersampling, axis=0).repeat(supersampling, axis=1)
+    large = cv2.resize(
+        canvas, None, fx=supersampling, fy=supersampling, interpolation=cv2.INTER_NEAREST
+    )
     camera = Camera.for_image(large.shape[1], large.shape[0], focal_px * supersampling)
     for person, vertices in sorted(figures, key=lambda figure: -figure[1][:, 2].mean()):
         draw(large, person, vertices, camera, _LIGHT)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from raybody.body.model import BodyModel
+from raybody.export import PREVIEW_SUFFIX
 from raybody.export.meshes import PlacedBody
 from raybody.export.overlay_video import overlay_frames
 from raybody.export.previews import draw_preview
@@ -16,7 +17,6 @@ from raybody.io.videos import TimedFrame, write_video
 from raybody.records.person import Row, SubjectRow
 from raybody.records.track import VideoRow
 
-PREVIEW_SUFFIX = ".preview.jpg"
 _OUR_FILE = re.compile(
     r"(.*)\.(json|preview\.jpg|overlay\.mp4|scene\.glb|\d+\.(glb|bvh|npz|csv))", re.S
 )

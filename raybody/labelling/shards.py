@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from raybody.export.result_folder import PREVIEW_SUFFIX
+from raybody.export import PREVIEW_SUFFIX
 from raybody.io import images
 from raybody.io.storage import FileInfo, Folder, as_utf8
 from raybody.labelling.manifest import MANIFEST

@@ -35,8 +35,7 @@ def promising(found: Boxes) -> Boxes:
 
 def are_likely(found: Boxes) -> Bool[np.ndarray, " boxes"]:
     """So likely to be people that the small network need not sift them."""
-    is_surest = found.scores == found.scores.max(initial=0)
-    return is_surest | (found.scores * clearness(found.corners) > _LIKELY_PROMISE)
+    return found.scores * clearness(found.corners) > _LIKELY_PROMISE
 
 
 def sifted(rough: Sequence[Sighting], known: Sequence[Sighting]) -> tuple[Boxes, list[Sighting]]:

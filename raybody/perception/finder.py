@@ -15,7 +15,7 @@ from raybody.geometry.crops import BEYOND_PHOTO, Pyramid
 from raybody.io.images import Pixels
 from raybody.perception.framing import FINDER_STRIDE, expit
 
-GLANCE_PIXELS, LOOK_PIXELS = 192 * 256, 288 * 384
+GLANCE_PIXELS, LOOK_PIXELS = 128 * 192, 288 * 384
 LEAST_SCORE = 0.2
 _SIDE_MULTIPLE, _LONGEST_SIDE = 32, 4096
 _USUAL_ASPECTS, _NEAR_ASPECT = (16 / 9, 7 / 5, 1, 5 / 7, 9 / 16), 0.17

@@ -113,10 +113,9 @@ class FrontEnd:
     def everyone(self, photos: Sequence[Pyramid], size: Size) -> list[Seen]:
         found = [promising(boxes) for boxes in self.boxes(photos)]
         surest = [boxes.where(np.argsort(-boxes.scores)[:MOST_BOXES]) for boxes in found]
-        if size == "large" and not self._thorough:
-            by_photo = self._sifted(photos, surest)
-        else:
-            by_photo = self._people(photos, surest, size)
+        by_photo = (
+            self._sifted(photos, surest) if size == "large" else self._people(photos, surest, size)
+        )
         return [
             Seen.of(distinct(sightings), max(len(boxes.scores) - MOST_BOXES, 0))
             for sightings, boxes in zip(by_photo, found, strict=True)
@@ -136,13 +135,16 @@ class FrontEnd:
         for turn in range(_MAIN_CANDIDATES):
             missed = [number for number in missed if all(map(doubt_about, found[number]))]
             boxes = [candidates[number].where(slice(turn, turn + 1)) for number in missed]
-            checked = self._people([photos[number] for number in missed], boxes, "large")
+            checked = self._sifted([photos[number] for number in missed], boxes)
             for number, own in zip(missed, checked, strict=True):
                 found[number] += own
         return [Seen.of(sorted(own, key=lambda one: bool(doubt_about(one)))[:1]) for own in found]
 
     def _sifted(self, photos: Sequence[Pyramid], found: Sequence[Boxes]) -> list[list[Sighting]]:
-        """Most unlikely boxes hold nobody, or somebody twice, as the small network can tell."""
+        """By the large network. Most unlikely boxes hold nobody, or somebody twice, as the small
+        one can tell."""
+        if self._thorough:
+            return self._people(photos, found, "large")
         rough = self._sight(photos, [own.where(~are_likely(own)) for own in found], "small")
         likely = self._people(photos, [own.where(are_likely(own)) for own in found], "large")
         sorted_out = list(map(sifted, rough, likely, strict=True))

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from raybody.runtime.loading import loaded_once
 Shape = tuple[int, ...]
 
 _CPU_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
+_X86_FEATURES = range(1, 100)  # as OpenCV numbers them
+_ISA_LIMIT = "ONEDNN_MAX_CPU_ISA"
 _COMPILED, _BLOBS_KEPT = "compiled", 128
 _SENDING_TELEMETRY = "openvino.tools.ovc", "openvino_telemetry"
 
@@ -103,9 +106,11 @@ def compile_network(onnx: Path | bytes, threads: int | None, leading: Shape = ()
     return _core().compile_model(model, "CPU", _config(threads))
 
 
+@cache
 def _has_only_avx2() -> bool:
-    features = {cv2.getHardwareFeatureName(n) for n in range(32) if cv2.checkHardwareSupport(n)}
-    is_held_back = os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2"
+    """Without VNNI, or held back from it."""
+    features = {cv2.getHardwareFeatureName(n) for n in _X86_FEATURES if cv2.checkHardwareSupport(n)}
+    is_held_back = os.environ.get(_ISA_LIMIT) == "AVX2"
     return "AVX2" in features and (is_held_back or not features & {"AVX512VNNI", "AVX_VNNI"})
 
 
@@ -125,12 +130,14 @@ def _config(threads: int | None) -> dict[str, Any]:
         "INFERENCE_NUM_THREADS": threads or 0,
         # Pinned, every one-thread worker on a machine would share its first core.
         "ENABLE_CPU_PINNING": False,
+        # With only AVX2, fused kernels double the time to load, and save none.
+        "SNIPPETS_MODE": "DISABLE" if _has_only_avx2() else "ENABLE",
     }
 
 
 def _compiled_name(onnx: Path | bytes, threads: int | None, leading: Shape) -> str:
     cpu = [_core().get_property("CPU", name) for name in _CPU_PROPERTIES]
-    cpu += [os.environ.get("ONEDNN_MAX_CPU_ISA"), _has_only_avx2()]
+    cpu.append(os.environ.get(_ISA_LIMIT))
     version = sys.modules["openvino"].__version__
     if isinstance(onnx, Path):
         source = f"{onnx.name} {onnx.stat().st_mtime_ns}"

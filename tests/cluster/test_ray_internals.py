@@ -18,6 +18,8 @@ INTERNALS = ROOT / "raybody/cluster/ray_internals.py"
     ("name", "source_holds"),
     [
         ("ray._private.node:Node.start_head_processes", "self.start_api_server("),
+        ("ray._private.node:Node.start_head_processes", "self.start_monitor("),
+        ("ray._private.services:start_raylet", "utils.get_dashboard_dependency_error() is not"),
         ("ray._private.node:Node.start_ray_processes", "self.start_log_monitor("),
         ("ray._private.ray_constants", "\nENABLE_RAY_CLUSTER ="),
         ("ray._private.ray_constants", "\nDEFAULT_RUNTIME_ENV_DIR_NAME ="),

@@ -14,7 +14,7 @@ demo: .venv/light
 	$(BIN)/raybody label examples/photos demo
 
 test: setup
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 test-all: setup
 	$(BIN)/pytest

@@ -47,7 +47,7 @@ People = Literal["all", "one"]
 
 # Raise it when the same weights start to give other answers, so that tables are never mixed.
 # tests/test_model_id.py fails until then, and running it as a script raises it.
-_PIPELINE_VERSION = 6
+_PIPELINE_VERSION = 7
 _VIDEO_FRAMES = 24
 
 

@@ -24,6 +24,7 @@ from raybody.io.videos import encode_video
 from raybody.synthesis.renders import RenderConfig, render_people, seeded
 
 BIN = Path(sys.executable).parent
+LONGEST_FOLDERS = "cluster", "labelling", "serving", "training"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -33,6 +34,9 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(
     RAY_ADDRESS="local",
+    # Tests run side by side, and idle threads spin.
+    OMP_NUM_THREADS="1",
+    OPENBLAS_NUM_THREADS="1",
     RAYBODY_CACHE=str(cache_folder()),
     AWS_ACCESS_KEY_ID="test",
     AWS_SECRET_ACCESS_KEY="test",
@@ -45,9 +49,14 @@ os.environ.update(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A folder's tests share servers, so they stay in one process."""
+    """A folder's tests share servers, so they stay in one process. The longest start first."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(ROOT / "tests").parts[0]))
+        item.add_marker(pytest.mark.xdist_group(folder_of(item)))
+    items.sort(key=lambda item: folder_of(item) not in LONGEST_FOLDERS)
+
+
+def folder_of(item):
+    return item.path.relative_to(ROOT / "tests").parts[0]
 
 
 @pytest.fixture(scope="session")

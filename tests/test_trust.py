@@ -125,8 +125,11 @@ def test_a_child_gets_no_body_unless_the_user_vouches(one, skier, marked_skier, 
         one.fuse([skier])
 
 
-def test_a_face_gets_no_body_unless_the_user_vouches(model, skier):
-    face = cv2.resize(skier[45:112, 340:410], None, fx=6, fy=6, interpolation=cv2.INTER_CUBIC)
+@pytest.mark.parametrize("top", [45, 46, 47])
+def test_a_face_gets_no_body_unless_the_user_vouches(model, skier, top):
+    face = cv2.resize(
+        skier[top : top + 67, 340:410], None, fx=6, fy=6, interpolation=cv2.INTER_CUBIC
+    )
     row = model.predict_row("face.jpg", face)
     assert (row.status, [skipped.reason for skipped in row.skipped]) == ("no_person", ["fragment"])
     (measured,), (boxed,) = (

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
+from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -32,7 +33,9 @@ def answer(model: Reconstructor, photo: LabelledPhoto, folder: Path | None) -> R
     saved = folder and folder / model.model_id / f"{photo.labels.base_name}.json"
     if saved and saved.exists():
         return Row.model_validate_json(saved.read_bytes())
-    row = model.predict_row(photo.labels.name, photo.pixels)
+    # Or the old fit would choose whom the new one sees.
+    with patch.object(caveats, "LEAST_CONFIDENCE", 0):
+        row = model.predict_row(photo.labels.name, photo.pixels)
     if saved:
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_text(row.model_dump_json())
@@ -70,7 +73,6 @@ def main(
     out: Path = assets.CONFIDENCE,
 ) -> None:
     """Photos of a validation or test split are left out."""
-    caveats.LEAST_CONFIDENCE = 0  # or the old fit would choose whom the new one sees
     weights = Weights.open(None)
     model, people, truths, folds = Reconstructor(weights=weights), [], [], []
     for file in annotations:
@@ -87,11 +89,16 @@ def main(
     named = dict(zip(people[0], slopes.round(4), strict=True))
     fitted = ConfidenceModel(fitted_behind=weights.id, intercept=round(intercept, 4), slopes=named)
     out.write_text(fitted.model_dump_json(indent=1) + "\n")
+    confidence = cross_validated(features, targets, np.array(folds))
+    scores, kept = (
+        np.array([one["score"] for one in people]),
+        confidence >= caveats.LEAST_CONFIDENCE,
+    )
     rows = {
-        "confidence": trust_scores(cross_validated(features, targets, np.array(folds)), targets),
-        "score": trust_scores(np.array([one["score"] for one in people]), targets),
+        "confidence": trust_scores(confidence[kept], targets[kept]),
+        "score": trust_scores(scores[kept], targets[kept]),
     }
-    print_scores({f"{len(people)} bodies, cross-validated by photo": rows})
+    print_scores({f"{kept.sum()} bodies that would be given, cross-validated by photo": rows})
 
 
 if __name__ == "__main__":

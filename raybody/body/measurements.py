@@ -1,5 +1,6 @@
 """Tape-style measurements of a T-posed body. docs/output.md defines each one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
@@ -45,11 +46,11 @@ _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 class SkinPoints:
     """Points on a mesh's edges. They follow the skin as the shape changes."""
 
-    edges: Int[np.ndarray, "points 2"]
-    fractions: Float[np.ndarray, "points 1"]
+    edges: Int[np.ndarray, "*batch points 2"]
+    fractions: Float[np.ndarray, "*batch points 1"]
 
-    def points(self, vertices: Points) -> Points:
-        start, end = vertices[self.edges.T]
+    def points(self, vertices: Points) -> Float[np.ndarray, "*batch points 3"]:
+        start, end = (vertices.take(self.edges[..., side], axis=0) for side in (0, 1))
         return start + self.fractions * (end - start)
 
 
@@ -57,7 +58,7 @@ class SkinPoints:
 class Girth(SkinPoints):
     """A loop where a plane cuts the template's edges."""
 
-    directions: Float[np.ndarray, "3 angles"]  # all round, within that plane
+    directions: Float[np.ndarray, "*batch 3 angles"]  # all round, within that plane
 
     @classmethod
     def cut(
@@ -78,9 +79,19 @@ class Girth(SkinPoints):
         plane = np.linalg.svd(normal[None]).Vh[1:]
         return cls(edges[crossing], (start / (start - end))[:, None], plane.T @ _DIRECTIONS)
 
-    def length(self, vertices: Points) -> float:
+    @classmethod
+    def stacked(cls, girths: Collection["Girth"]) -> "Girth":
+        """To be measured at once. Shorter loops repeat their points, which moves no tape."""
+        most = max(len(girth.edges) for girth in girths)
+        return cls(
+            np.array([np.resize(girth.edges, (most, 2)) for girth in girths]),
+            np.array([np.resize(girth.fractions, (most, 1)) for girth in girths]),
+            np.array([girth.directions for girth in girths]),
+        )
+
+    def length(self, vertices: Points) -> Float[np.ndarray, "*batch"]:
         """A taut tape is the convex hull, whose perimeter is 2 pi times its mean support."""
-        return 2 * np.pi * (self.points(vertices) @ self.directions).max(axis=0).mean()
+        return 2 * np.pi * (self.points(vertices) @ self.directions).max(axis=-2).mean(axis=-1)
 
 
 class Tape:
@@ -116,6 +127,7 @@ class Tape:
             "wrist_cm": self._cut(arms, _X, wrist[0]),
             "neck_cm": self._neck(~arms, joints),
         }
+        self._all_girths = Girth.stacked(self.girths.values())
         everywhere, spine = np.ones_like(arms), joints[JOINT["neck"]]
         behind = self._cut(template[:, 2] < spine[2], _X, spine[0])
         down_the_back = np.linspace(
@@ -159,7 +171,7 @@ class Tape:
         }
 
     def measure(self, vertices: Points, joints: Float[np.ndarray, "24 3"]) -> Sizes:
-        metres = {name: girth.length(vertices) for name, girth in self.girths.items()}
+        metres = dict(zip(self.girths, self._all_girths.length(vertices), strict=True))
         for name, corners in self.paths(vertices, joints).items():
             metres[name] = np.linalg.norm(corners[1:] - corners[:-1], axis=1).sum()
         sizes = {name: 100 * float(length) for name, length in metres.items()}

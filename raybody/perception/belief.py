@@ -16,6 +16,7 @@ Doubt = Literal["fragment", "unsure"]
 
 SURE_BOX = 0.45
 _LEAST_SCORE, _LEAST_BODY, _LEAST_VISIBLE = 0.5, 0.8, 0.5
+_FEWEST_JOINTS_IN_PHOTO = 3  # more than a face's two shoulders
 _LEAST_PROMISE, _LIKELY_PROMISE = 0.1, 0.4
 _HOPELESS_SCORE, _HOPELESS_BODY = 0.1, 0.3
 _SOMEBODY_IS_THERE, _PLAIN_SCORE = 0.55, 0.6
@@ -34,8 +35,10 @@ def promising(found: Boxes) -> Boxes:
 
 
 def are_likely(found: Boxes) -> Bool[np.ndarray, " boxes"]:
-    """So likely to be people that the small network need not sift them."""
-    return found.scores * clearness(found.corners) > _LIKELY_PROMISE
+    """So likely to be people that the small network need not sift them. The surest needs less."""
+    is_surest = found.scores == found.scores.max(initial=0)
+    least = np.where(is_surest, _LEAST_PROMISE, _LIKELY_PROMISE)
+    return found.scores * clearness(found.corners) > least
 
 
 def sifted(rough: Sequence[Sighting], known: Sequence[Sighting]) -> tuple[Boxes, list[Sighting]]:
@@ -53,7 +56,8 @@ def sifted(rough: Sequence[Sighting], known: Sequence[Sighting]) -> tuple[Boxes,
 
 def doubt_about(person: Sighting) -> Doubt | None:
     clearest_joint = person.states[LIMB_KEYPOINTS, State.VISIBLE].max()
-    if person.is_body < _LEAST_BODY or clearest_joint < _LEAST_VISIBLE:
+    is_close_up = person.is_in_photo[LIMB_KEYPOINTS].sum() < _FEWEST_JOINTS_IN_PHOTO
+    if person.is_body < _LEAST_BODY or clearest_joint < _LEAST_VISIBLE or is_close_up:
         return "fragment"
     return "unsure" if person.score < _LEAST_SCORE else None
 

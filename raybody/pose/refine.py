@@ -60,11 +60,11 @@ def fit_body(
         translation[:, 2] = np.maximum(translation[:, 2], 0.3 * start.translation[:, 2])
         return Poses(_within_limits(start.local_rotations @ turns), translation)
 
-    change = np.zeros_like(variance)
-    for _ in range(_STEPS):
-        current = changed(change)
-        applied = axis_angle_from_matrix(start.local_rotations.mT @ current.local_rotations)
-        change[:, :-3] = applied.reshape(people, -1)
+    current, change = start, np.zeros_like(variance)
+    for step in range(_STEPS):
+        if step:  # the limits may have cut the last change short
+            applied = axis_angle_from_matrix(start.local_rotations.mT @ current.local_rotations)
+            change[:, :-3] = applied.reshape(people, -1)
         skeleton = pose_skeleton(rest_joints, current.local_rotations)
         points = skeleton.skin(rest_keypoints, body.keypoint_weights)
         levers = influence[..., None] * (points[:, :, None] - skeleton.joints[:, None])
@@ -84,7 +84,8 @@ def fit_body(
         system = weighted @ slopes.mT + noise.reshape(people, 51, 1) * np.eye(51)
         wanted = error_m.reshape(people, 51, 1) + slopes @ change[..., None]
         change = (weighted.mT @ np.linalg.solve(system, wanted))[..., 0]
-    return changed(change)
+        current = changed(change)
+    return current
 
 
 def _placed(

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.ndimage import gaussian_filter1d
 
-from raybody.rendering.compiling import compiled
+from raybody.rendering.compiling import compiled, set_row
 
 _SLICES, _SECTORS = 24, 32
 _ANGLES = np.linspace(0, 2 * np.pi, _SECTORS, endpoint=False)
@@ -92,10 +92,10 @@ def _support(xs: np.ndarray, ys: np.ndarray, slices: np.ndarray, narrowing: floa
             for n in range(_SECTORS):
                 reach = xs[point] * _DIRECTIONS[0, n] + ys[point] * _DIRECTIONS[1, n]
                 support[index, n] = max(support[index, n], reach)
-    support[0] = support[np.isfinite(support[:, 0]).argmax()]
+    set_row(support, 0, support[np.isfinite(support[:, 0]).argmax()])
     for index in range(1, _SLICES):
         allowed = narrowing if np.isfinite(support[index, 0]) else 0
-        support[index] = np.maximum(support[index], support[index - 1] - allowed)
+        set_row(support, index, np.maximum(support[index], support[index - 1] - allowed))
     return support
 
 

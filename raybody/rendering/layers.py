@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from raybody.rendering.compiling import compiled
+from raybody.rendering.compiling import compiled, set_row
 from raybody.rendering.materials import Material
 
 
@@ -34,7 +34,7 @@ def _faces_left(faces: np.ndarray, bits: np.ndarray) -> tuple[np.ndarray, np.nda
     kept, count = np.empty(faces.shape, np.uint32), 0
     for face in range(len(faces)):
         a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-        kept[count] = a, b, c
+        set_row(kept, count, (a, b, c))
         count += not bits[a] & bits[b] & bits[c]
     corners, is_used = kept[:count].ravel(), np.zeros(len(bits), np.int32)
     for corner in corners:

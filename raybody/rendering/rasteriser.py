@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from raybody.geometry.camera import Camera
-from raybody.rendering.compiling import compiled
+from raybody.rendering.compiling import compiled, set_row
 
 Plane = tuple[float, float, float]
 
@@ -71,7 +71,7 @@ def _pixel_boxes(
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         left, right = min(lefts[a], lefts[b], lefts[c]), max(rights[a], rights[b], rights[c])
         top, bottom = min(tops[a], tops[b], tops[c]), max(bottoms[a], bottoms[b], bottoms[c])
-        boxes[count] = np.int32(face), left, right, top, bottom
+        set_row(boxes, count, (np.int32(face), left, right, top, bottom))
         is_flat = (xs[b] - xs[a]) * (ys[c] - ys[a]) == (xs[c] - xs[a]) * (ys[b] - ys[a])
         count += (left <= right) & (top <= bottom) & ~is_flat
     return boxes[:count]
@@ -125,8 +125,8 @@ def _z_buffer(
         face, x, y = face_ids[pixels[n]], pixels[n] % width, pixels[n] // width
         of_a, of_b, of_c = planes(face)
         u, v, w = at(of_a, x, y), at(of_b, x, y), at(of_c, x, y)
-        corners[n] = faces[face, 0], faces[face, 1], faces[face, 2]
-        shares[n] = u / (u + v + w), v / (u + v + w), w / (u + v + w)
+        set_row(corners, n, (faces[face, 0], faces[face, 1], faces[face, 2]))
+        set_row(shares, n, (u / (u + v + w), v / (u + v + w), w / (u + v + w)))
     return pixels, corners, shares
 
 
@@ -158,5 +158,5 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     for vertex in range(len(normals)):
         x, y, z = normals[vertex, 0], normals[vertex, 1], normals[vertex, 2]
         scale = np.float32(1) / np.sqrt(x * x + y * y + z * z + np.float32(1e-30))
-        normals[vertex] = x * scale, y * scale, z * scale
+        set_row(normals, vertex, (x * scale, y * scale, z * scale))
     return normals

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from raybody.io.images import Pixels
-from raybody.rendering.compiling import compiled
+from raybody.rendering.compiling import compiled, set_row
 from raybody.rendering.materials import Light, Material
 
 
@@ -39,14 +39,14 @@ def _paint(
         for k in range(waves.shape[1]):
             swing += np.sin(np.float32(x * waves[0, k] + y * waves[1, k] + z * waves[2, k]))
         kind = int(swing > 0.4)
-        albedo[n] = colours[kind, 0], colours[kind, 1], colours[kind, 2]
+        set_row(albedo, n, (colours[kind, 0], colours[kind, 1], colours[kind, 2]))
         for k in range(len(spots)):
             up = y - spots[k, 0, 1]
             if abs(up) < spots[k, 1, 1]:
                 across, deep = abs(x) - spots[k, 0, 0], z - spots[k, 0, 2]
                 reach = (across / spots[k, 1, 0]) ** 2 + (deep / spots[k, 1, 2]) ** 2
                 if reach + (up / spots[k, 1, 1]) ** 2 < 1:
-                    albedo[n] = spots[k, 2, 0], spots[k, 2, 1], spots[k, 2, 2]
+                    set_row(albedo, n, (spots[k, 2, 0], spots[k, 2, 1], spots[k, 2, 2]))
 
 
 @compiled

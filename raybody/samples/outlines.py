@@ -48,7 +48,9 @@ def outline_of(body: BodyModel, betas: Float[np.ndarray, " betas"]) -> dict[str,
     def cut(region: np.ndarray, level: float) -> Girth:
         return Girth.cut(vertices, body.faces, region, _UP, sole + level * stature)
 
-    metres = {name: cut(is_left, level).length(vertices) for name, level in _LEG_LEVELS.items()}
+    metres = {
+        name: float(cut(is_left, level).length(vertices)) for name, level in _LEG_LEVELS.items()
+    }
     for part, level in zip(_PARTS, _PART_LEVELS, strict=True):
         x, _, z = cut(is_trunk, level).points(vertices).T
         breadth, depth = float(np.ptp(x)), float(np.ptp(z))

@@ -3,6 +3,9 @@ BIN := .venv/bin
 # uv finds or fetches the Python of .python-version, whichever one `python3` is.
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 
+# Or each process would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup demo test test-all lint
 
 setup: .venv/installed
@@ -26,13 +29,17 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 # Without torch, which only training and GPUs need.
-.venv/light: pyproject.toml .python-version | $(filter .uv/%,$(UV))
-	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --clear .venv
+.venv/light: .venv/made pyproject.toml
 	$(UV) pip install --python .venv --compile-bytecode --editable .
 	touch $@
 
-.venv/installed: .venv/light
-	$(UV) pip install --python .venv --compile-bytecode --editable ".[dev]"
+# Compiling all of torch would take a minute, and little of it is imported.
+.venv/installed: .venv/made pyproject.toml
+	$(UV) pip install --python .venv --editable ".[dev]"
+	touch $@
+
+.venv/made: .python-version | $(filter .uv/%,$(UV))
+	$(BIN)/python -V 2>/dev/null | grep -qF " $$(cat .python-version)." || $(UV) venv --clear .venv
 	touch $@
 
 # From outside the checkout, where pyenv would refuse a .python-version that it does not have.

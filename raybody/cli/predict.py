@@ -132,11 +132,11 @@ def download(
     from raybody.io.downloads import cache_folder, mobilenet_checkpoint, resnet50_checkpoint
     from raybody.shape.image_features import dinov2_onnx
 
-    Reconstructor().load_all()
-    if everything:
-        dinov2_onnx()
+    if everything:  # first, so that a missing network is no surprise after a long wait
         resnet50_checkpoint()
         mobilenet_checkpoint()
+        dinov2_onnx()
+    Reconstructor().load_all()
     results.print(f"The models are ready in {cache_folder()}")
 
 

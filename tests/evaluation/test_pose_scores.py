@@ -41,7 +41,9 @@ def test_humaneva_in_videopose3d_s_form(run, tmp_path):
     (test,) = read_humaneva(str(tmp_path), 1000).values()
     assert len(test.joints) == 180
     assert np.allclose(np.diff(test.joints[:60], axis=1), np.diff(seen, axis=1), atol=1e-3)
-    table = run("raybody", "evaluate", "pose", "--data", tmp_path, "--ablations").stdout
+    table = run(
+        "raybody", "evaluate", "pose", "--data", tmp_path, "--ablations", "--count=20"
+    ).stdout
     assert all(row in table for row in ("no kinematic", "0 synthetic views", "flat skeleton"))
 
 

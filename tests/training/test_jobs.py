@@ -52,6 +52,7 @@ def test_a_submitted_job_trains_weights_that_label_accepts(run, ray_head, photos
     assert set(table["status"]) == {"ok"} and trained.id in table["model_id"][0]
 
 
+@pytest.mark.slow
 def test_a_short_phase_2_and_then_a_pose_job(snapshot, photos, tmp_path, monkeypatch):
     monkeypatch.setattr("raybody.training.shape_data._VALIDATION_RENDERS", 8)
     for name, count in {"MULTIVIEW": 300, "SPRING": 500, "SCORED": 8}.items():
